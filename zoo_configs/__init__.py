@@ -1,0 +1,1 @@
+"""RL Zoo configurations and study files, shipped as package data."""
