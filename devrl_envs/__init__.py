@@ -1,0 +1,23 @@
+"""The four environments of Matthieu Zimmer's thesis (2018), on MuJoCo.
+
+Importing this package registers their ids with Gymnasium. MuJoCo loads only when one is made.
+"""
+
+import gymnasium as gym
+
+from devrl_envs.errors import DivergenceError
+
+__all__ = ["ENV_IDS", "DivergenceError"]
+
+# id: (entry point, decisions an episode)
+_ENVIRONMENTS = {
+    "DevRL/CartPole-v0": ("devrl_envs.cartpole:CartPoleEnv", 500),
+    "DevRL/Acrobot-v0": ("devrl_envs.acrobot:AcrobotEnv", 75),
+    "DevRL/HalfCheetah-v0": ("devrl_envs.half_cheetah:HalfCheetahEnv", 200),
+    "DevRL/Humanoid-v0": ("devrl_envs.humanoid:HumanoidEnv", 1000),
+}
+ENV_IDS = tuple(_ENVIRONMENTS)
+
+for _id, (_entry_point, _decisions) in _ENVIRONMENTS.items():
+    # The environments check their own actions and call order, so `gym.make` need only add the time limit.
+    gym.register(_id, _entry_point, max_episode_steps=_decisions, order_enforce=False, disable_env_checker=True)

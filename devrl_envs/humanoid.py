@@ -1,0 +1,128 @@
+"""Run in three dimensions without falling (thesis, section 3.4)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from devrl_envs import arguments
+from devrl_envs.base import BodyEnv, Observation, Transition, describe_limbs, load_spec
+
+FALLEN_HEIGHT = 0.8
+LIMB_ACTIONS = {
+    "abdomen": (0, 1, 2),
+    "hips": (3, 4, 5, 7, 8, 9),
+    "knees": (6, 10),
+    "shoulders": (11, 12, 14, 15),
+    "elbows": (13, 16),
+    "arms": (11, 12, 13, 14, 15, 16),
+}
+
+
+class HumanoidEnv(BodyEnv):
+    """`DevRL/Humanoid-v0`: run towards +x, with the 39.645 kg body of Tassa, Erez and Todorov (2012).
+
+    The links touch the ground and, without friction, each other. A decision is 5 physics steps of 0.003 s.
+
+    Action:
+        Torques, in [-1, 1] of these maxima:
+
+        | right | left |                              | N·m |
+        | 0     |      | torso on abdomen, twist      |  40 |
+        | 1     |      | torso on abdomen, bend       |  40 |
+        | 2     |      | abdomen on pelvis, sideways  |  40 |
+        | 3     | 7    | hip flexion                  | 120 |
+        | 4     | 8    | hip twist                    |  40 |
+        | 5     | 9    | hip abduction                |  40 |
+        | 6     | 10   | knee                         |  80 |
+        | 11    | 14   | shoulder, first axis         |  10 |
+        | 12    | 15   | shoulder, second axis        |  10 |
+        | 13    | 16   | elbow                        |  10 |
+
+    Observation:
+        | 0     | the height of the thorax's centre (m)           |
+        | 1-4   | the thorax's quaternion (w, x, y, z)            |
+        | 5-21  | the joints' angles, in action order (rad)       |
+        | 22-24 | the velocity of the thorax's centre (m/s)       |
+        | 25-27 | its angular velocity, in world axes (rad/s)     |
+        | 28-44 | the joints' rates (rad/s)                       |
+
+        That is `qpos[2:]`, then `qvel`, except that `qvel[3:6]` is in the thorax's axes. The limbs are `abdomen`,
+        `hips`, `knees`, `shoulders`, `elbows`, and `arms` (shoulders and elbows).
+
+    Reward:
+        `reward_survive` is `healthy_reward`; `reward_forward` is `forward_reward_weight` · Δx / 0.015, for the whole
+        body's centre of mass; `reward_ctrl` is -`ctrl_cost_weight` · Σ aᵢ². On a fall all three are 0.
+
+    Start:
+        Upright and at rest, a little above the ground: the thorax at 1.4 m, and every joint at 0.
+
+    End:
+        Terminated by a fall: the thorax's centre is below 0.8 m after the decision. Truncated at 1000 decisions.
+
+    Args:
+        healthy_reward: The reward for a decision without a fall.
+        forward_reward_weight, ctrl_cost_weight: The thesis's formula, read to the letter, gives 5 / 0.003 and 0.85.
+        forearm_mass, hand_mass: In kg. The thesis's table 3.3 has 0.877 and 0.244, short of its own total.
+        hip_torques: In N·m, for flexion, twist and abduction. The thesis's table 3.4 reads as (40, 120, 40).
+        render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
+    """
+
+    _VIEWS = (*BodyEnv._VIEWS, "_centre_of_mass")
+
+    def __init__(
+        self,
+        *,
+        healthy_reward: float = 3.0,
+        forward_reward_weight: float = 25.0,
+        ctrl_cost_weight: float = 0.05,
+        forearm_mass: float = 0.937,
+        hand_mass: float = 0.261,
+        hip_torques: Sequence[float] = (120.0, 40.0, 40.0),
+        **rendering: Any,
+    ) -> None:
+        self._healthy_reward = arguments.finite("healthy_reward", healthy_reward)
+        self._forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
+        self._ctrl_cost_weight = arguments.non_negative("ctrl_cost_weight", ctrl_cost_weight)
+
+        spec = load_spec("humanoid.xml")
+        torques = arguments.vector("hip_torques", hip_torques, 3).tolist()
+        for side in ("right", "left"):
+            spec.geom(f"{side}_forearm").mass = arguments.positive("forearm_mass", forearm_mass)
+            spec.geom(f"{side}_hand").mass = arguments.positive("hand_mass", hand_mass)
+            for motion, torque in zip(("flexion", "twist", "abduction"), torques, strict=True):
+                spec.actuator(f"{side}_hip_{motion}").gear[0] = arguments.non_negative("hip_torques", torque)
+        super().__init__(spec, 5, **rendering)
+        self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=5, first_rate=28)
+
+    def step(self, action: ArrayLike) -> Transition:
+        effort = self._apply(action)
+        x_before = self._centre_of_mass.item(0)
+        self._simulate(self.frame_skip)
+        # `mj_step` leaves the centre of mass one physics step behind.
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_comPos(self.model, self.data)
+
+        fallen = self._qpos.item(2) < FALLEN_HEIGHT
+        if fallen:
+            survive = forward = ctrl = 0.0
+        else:
+            survive = self._healthy_reward
+            forward = self._forward_reward_weight * (self._centre_of_mass.item(0) - x_before) / self.dt
+            ctrl = -self._ctrl_cost_weight * effort
+
+        if self.render_mode == "human":
+            self.render()
+        info = {"reward_survive": survive, "reward_forward": forward, "reward_ctrl": ctrl}
+        return self._observe(), survive + forward + ctrl, fallen, False, info
+
+    def _bind_views(self) -> None:
+        super()._bind_views()
+        self._centre_of_mass = self.data.body("torso").subtree_com
+
+    def _observe(self) -> Observation:
+        observation = np.concatenate((self._qpos[2:], self._qvel))
+        mujoco.mju_rotVecQuat(observation[25:28], self._qvel[3:6], self._qpos[3:7])
+        return observation
