@@ -1,0 +1,82 @@
+"""The learners of Zimmer's thesis, and developmental layers, for Stable-Baselines3."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from devrl_sb3.algorithms.cacla import CACLA
+    from devrl_sb3.algorithms.cmaes import CMAES
+    from devrl_sb3.algorithms.developing import DevDDPG, DevPPO, DevSAC, DevTD3
+    from devrl_sb3.algorithms.nfac import NFAC
+    from devrl_sb3.algorithms.nfacq import NFACQ
+    from devrl_sb3.algorithms.penfac import PeNFAC
+    from devrl_sb3.algorithms.random_search import RandomSearch
+    from devrl_sb3.algorithms.sarsa import DeterministicAC, StochasticAC
+    from devrl_sb3.algorithms.thesis_ddpg import ThesisDDPG
+    from devrl_sb3.development.layer import DevelopmentalLayer
+    from devrl_sb3.errors import DivergenceError
+
+__all__ = [
+    "ALGORITHM_NAMES",
+    "CACLA",
+    "CMAES",
+    "NFAC",
+    "NFACQ",
+    "DeterministicAC",
+    "DevDDPG",
+    "DevPPO",
+    "DevSAC",
+    "DevTD3",
+    "DevelopmentalLayer",
+    "DivergenceError",
+    "PeNFAC",
+    "RandomSearch",
+    "StochasticAC",
+    "ThesisDDPG",
+]
+
+#: The class behind each ``--algo`` name.
+ALGORITHM_NAMES = {
+    "nfac": "NFAC",
+    "penfac": "PeNFAC",
+    "nfacq": "NFACQ",
+    "cacla": "CACLA",
+    "deterministic_ac": "DeterministicAC",
+    "stochastic_ac": "StochasticAC",
+    "thesis_ddpg": "ThesisDDPG",
+    "cmaes": "CMAES",
+    "random_search": "RandomSearch",
+    "dev_ddpg": "DevDDPG",
+    "dev_td3": "DevTD3",
+    "dev_sac": "DevSAC",
+    "dev_ppo": "DevPPO",
+}
+
+_MODULES = {
+    "CACLA": "algorithms.cacla",
+    "CMAES": "algorithms.cmaes",
+    "NFAC": "algorithms.nfac",
+    "NFACQ": "algorithms.nfacq",
+    "DeterministicAC": "algorithms.sarsa",
+    "DevDDPG": "algorithms.developing",
+    "DevPPO": "algorithms.developing",
+    "DevSAC": "algorithms.developing",
+    "DevTD3": "algorithms.developing",
+    "DevelopmentalLayer": "development.layer",
+    "DivergenceError": "errors",
+    "PeNFAC": "algorithms.penfac",
+    "RandomSearch": "algorithms.random_search",
+    "StochasticAC": "algorithms.sarsa",
+    "ThesisDDPG": "algorithms.thesis_ddpg",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes seconds, which `devrl --help` should not wait for.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,74 @@
+"""What a constructor's arguments may be. Their annotations are the rules."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+
+def _as_number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    if isinstance(value, str):  # YAML 1.1 reads 1e-3 as text.
+        with suppress(ValueError):
+            return float(value)
+    return value
+
+
+_NUMBER = BeforeValidator(_as_number)
+
+Real = Annotated[float, Field(allow_inf_nan=False), _NUMBER]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+Fraction = Annotated[float, Field(ge=0, le=1), _NUMBER]
+PositiveFraction = Annotated[float, Field(gt=0, le=1), _NUMBER]
+Whole = Annotated[int, Field(ge=0), _NUMBER]
+Count = Annotated[int, Field(ge=1), _NUMBER]
+Rate = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER] | Callable[[float], float]
+
+
+def constructor_parameters(cls: type) -> dict[str, inspect.Parameter]:
+    """Every keyword that ``cls`` takes, following ``**kwargs`` up to the parents that receive it."""
+    found: dict[str, inspect.Parameter] = {}
+    for parent in cls.__mro__:
+        if "__init__" not in vars(parent):
+            continue
+        _, *parameters = inspect.signature(vars(parent)["__init__"]).parameters.values()
+        for parameter in parameters:
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                found.setdefault(parameter.name, parameter)
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+            break
+    return found
+
+
+def checked(cls: type, name: str, value: Any) -> Any:
+    """``value`` as the type that argument ``name`` of ``cls`` is annotated with, or a one-line error."""
+    try:
+        return _rule(cls, name).validate_python(value)
+    except ValidationError as error:
+        raise ValueError(f"{cls.__name__}: {name}={value!r} {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """What the value should have been, in one line that starts with "should"."""
+    demands = (fault["msg"].removeprefix("Value error, ").removeprefix("Input ") for fault in error.errors())
+    return ", or ".join(dict.fromkeys(demands))
+
+
+def unknown(kind: str, name: Any, known: Iterable[str]) -> str:
+    """The message for a name that is not among the ``known`` ones."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(str(name), names, n=1)
+    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    return f"unknown {kind} {name!r}{hint}; known: {', '.join(names) or 'none'}"
+
+
+@cache
+def _rule(cls: type, name: str) -> TypeAdapter[Any]:
+    annotation = constructor_parameters(cls)[name].annotation
+    rule = Any if annotation is inspect.Parameter.empty else annotation
+    return TypeAdapter(rule, config=ConfigDict(arbitrary_types_allowed=True))
