@@ -13,15 +13,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from devrl_envs import arguments
 from devrl_envs.errors import DivergenceError
+from devrl_envs.jit import compiled
 
 if TYPE_CHECKING:
     from devrl_envs.rendering import Renderer
 
-Observation = NDArray[np.float64]
+Vector = NDArray[np.float64]
+Observation = Vector
 Transition = tuple[Observation, float, bool, bool, dict[str, Any]]
 Limbs = dict[str, dict[str, list[int]]]
 
 _ASSETS = Path(__file__).parent / "assets"
+_COMPILED_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
 _NO_WARNINGS = np.zeros(int(mujoco.mjtWarning.mjNWARNING), np.intc).tobytes()
 
 
@@ -75,7 +78,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
         spec.visual.global_.offwidth = arguments.count("width", width)
         spec.visual.global_.offheight = arguments.count("height", height)
         _disable_log_file()
-        self.model = _compile(spec)
+        self.model = _build_model(spec)
         self.data = mujoco.MjData(self.model)
         self._bind_views()
         self._needs_reset = True
@@ -154,19 +157,12 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
         """Check the action, clip it and send it to the motors. Return Σ aᵢ² of the clipped action."""
         if self._needs_reset:
             raise gym.error.ResetNeeded("Call reset() before the first step(), and after a divergence")
-        # On so few numbers, Python's built-ins take a fraction of the time of NumPy's functions.
-        if type(action) is not np.ndarray or action.shape != self._ctrl.shape or action.dtype.kind != "f":
+        if type(action) is not np.ndarray or action.ndim != 1 or action.dtype not in _COMPILED_DTYPES:
             action = arguments.vector("action", action, self._ctrl.size)
-        values = action.tolist()
-        norm = math.hypot(*values)
-        if not norm <= 1.0:  # Also true of NaN.
-            if not math.isfinite(norm):
-                arguments.vector("action", action, self._ctrl.size)
-            if max(values) > 1.0 or min(values) < -1.0:
-                values = [1.0 if value > 1.0 else -1.0 if value < -1.0 else value for value in values]
-                norm = math.hypot(*values)
-        self._ctrl[:] = values
-        return norm * norm
+        effort = _clip_into(self._ctrl, action)
+        if effort < 0.0:
+            arguments.vector("action", action, self._ctrl.size)  # Raises, with the reason.
+        return effort
 
     def _simulate(self, physics_steps: int) -> None:
         mujoco.mj_step(self.model, self.data, physics_steps)
@@ -181,7 +177,22 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
             raise DivergenceError(f"{type(self).__name__} diverged by t = {self.data.time:.3f} s. {' '.join(causes)}")
 
 
-def _compile(spec: mujoco.MjSpec) -> mujoco.MjModel:
+@compiled
+def _clip_into(ctrl: Vector, action: NDArray[np.floating]) -> float:
+    """Write the clipped action to `ctrl` and return Σ aᵢ². If it is unfit, write nothing and return -1."""
+    if action.size != ctrl.size:
+        return -1.0
+    for value in action:
+        if not math.isfinite(value):
+            return -1.0
+    effort = 0.0
+    for i in range(ctrl.size):
+        ctrl[i] = min(max(action[i], -1.0), 1.0)
+        effort += ctrl[i] ** 2
+    return effort
+
+
+def _build_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Compile a body, and add each link's rotor inertia (its `user` number in the MJCF file) about all three axes.
 
     MJCF cannot say this: its `armature` resists only the turning of a joint, not that of the link as a whole.

@@ -1,13 +1,14 @@
 """Run in a plane, on two legs, without falling on the head (thesis, section 3.3)."""
 
+import math
 from typing import Any
 
-import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
 from devrl_envs import arguments
-from devrl_envs.base import BodyEnv, Observation, Transition, describe_limbs, load_spec
+from devrl_envs.base import BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
+from devrl_envs.jit import compiled
 
 FALL_REWARD = -1000.0
 LIMB_ACTIONS = {"hips": (0, 3), "knees": (1, 4), "ankles": (2, 5)}
@@ -49,25 +50,25 @@ class HalfCheetahEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
-    _VIEWS = (*BodyEnv._VIEWS, "_head_contacts")
+    _VIEWS = (*BodyEnv._VIEWS, "_head_contacts", "_head_pos", "_head_quat", "_head_size")
 
     def __init__(self, *, forward_reward_weight: float = 1.0, ctrl_cost_weight: float = 0.1, **rendering: Any) -> None:
-        self._forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
+        forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
         self._ctrl_cost_weight = arguments.non_negative("ctrl_cost_weight", ctrl_cost_weight)
         super().__init__(load_spec("half_cheetah.xml"), 5, **rendering)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=3, first_rate=12)
+        self._reward_per_metre = forward_reward_weight / self.dt
 
     def step(self, action: ArrayLike) -> Transition:
         effort = self._apply(action)
         x_before = self._qpos.item(0)
         self._simulate(self.frame_skip)
 
-        # The sensor saw the pose before each physics step, which leaves the pose after the last.
-        fallen = any(self._head_contacts.tolist()) or self._head_clearance() < 0
+        fallen = _head_touched(self._head_contacts, self._qpos, self._head_pos, self._head_quat, self._head_size)
         if fallen:
             forward, ctrl, fall = 0.0, 0.0, FALL_REWARD
         else:
-            forward = self._forward_reward_weight * (self._qpos.item(0) - x_before) / self.dt
+            forward = self._reward_per_metre * (self._qpos.item(0) - x_before)
             ctrl, fall = -self._ctrl_cost_weight * effort, 0.0
 
         if self.render_mode == "human":
@@ -79,10 +80,32 @@ class HalfCheetahEnv(BodyEnv):
         super()._bind_views()
         # The only sensor's history ends with its samples.
         self._head_contacts = self.data.history[-self.frame_skip :]
-
-    def _head_clearance(self) -> float:
-        mujoco.mj_kinematics(self.model, self.data)
-        return mujoco.mj_geomDistance(self.model, self.data, 0, 2, 1.0, None)
+        head = self.model.geom("head")
+        self._head_pos, self._head_quat, self._head_size = head.pos, head.quat, head.size
 
     def _observe(self) -> Observation:
-        return np.concatenate((self._qpos, self._qvel))
+        observation = np.empty(18)
+        _write_observation(observation, self._qpos, self._qvel)
+        return observation
+
+
+@compiled
+def _write_observation(observation: Observation, qpos: Vector, qvel: Vector) -> None:
+    for i in range(9):
+        observation[i], observation[9 + i] = qpos[i], qvel[i]
+
+
+@compiled
+def _head_touched(contacts: Vector, qpos: Vector, pos: Vector, quat: Vector, size: Vector) -> bool:
+    """Tell whether the head, a capsule with this `pos`, `quat` and `size` on the torso, touched the ground.
+
+    The sensor's `contacts` are those of the pose before each physics step. That leaves the last pose to geometry.
+    """
+    if contacts.any():
+        return True
+    sin, cos = math.sin(qpos[2]), math.cos(qpos[2])
+    w, x, y, z = quat[0], quat[1], quat[2], quat[3]
+    axis_x, axis_z = 2 * (x * z + w * y), 1 - 2 * (x * x + y * y)
+    radius, half_length = size[0], size[1]
+    centre_height = qpos[1] + cos * pos[2] - sin * pos[0]
+    return centre_height - half_length * abs(cos * axis_z - sin * axis_x) <= radius

@@ -5,10 +5,11 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from devrl_envs import arguments
-from devrl_envs.base import BodyEnv, Observation, Transition, describe_limbs, load_spec
+from devrl_envs.base import BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
+from devrl_envs.jit import compiled
 
 FALLEN_HEIGHT = 0.8
 LIMB_ACTIONS = {
@@ -70,7 +71,7 @@ class HumanoidEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
-    _VIEWS = (*BodyEnv._VIEWS, "_centre_of_mass")
+    _VIEWS = (*BodyEnv._VIEWS, "_centre_of_mass", "_thorax_axes")
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class HumanoidEnv(BodyEnv):
         **rendering: Any,
     ) -> None:
         self._healthy_reward = arguments.finite("healthy_reward", healthy_reward)
-        self._forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
+        forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
         self._ctrl_cost_weight = arguments.non_negative("ctrl_cost_weight", ctrl_cost_weight)
 
         spec = load_spec("humanoid.xml")
@@ -96,12 +97,13 @@ class HumanoidEnv(BodyEnv):
                 spec.actuator(f"{side}_hip_{motion}").gear[0] = arguments.non_negative("hip_torques", torque)
         super().__init__(spec, 5, **rendering)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=5, first_rate=28)
+        self._reward_per_metre = forward_reward_weight / self.dt
 
     def step(self, action: ArrayLike) -> Transition:
         effort = self._apply(action)
         x_before = self._centre_of_mass.item(0)
         self._simulate(self.frame_skip)
-        # `mj_step` leaves the centre of mass one physics step behind.
+        # `mj_step` leaves the centre of mass and the thorax's axes one physics step behind.
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)
 
@@ -110,7 +112,7 @@ class HumanoidEnv(BodyEnv):
             survive = forward = ctrl = 0.0
         else:
             survive = self._healthy_reward
-            forward = self._forward_reward_weight * (self._centre_of_mass.item(0) - x_before) / self.dt
+            forward = self._reward_per_metre * (self._centre_of_mass.item(0) - x_before)
             ctrl = -self._ctrl_cost_weight * effort
 
         if self.render_mode == "human":
@@ -120,9 +122,20 @@ class HumanoidEnv(BodyEnv):
 
     def _bind_views(self) -> None:
         super()._bind_views()
-        self._centre_of_mass = self.data.body("torso").subtree_com
+        torso = self.data.body("torso")
+        self._centre_of_mass, self._thorax_axes = torso.subtree_com, torso.xmat.reshape(3, 3)
 
     def _observe(self) -> Observation:
-        observation = np.concatenate((self._qpos[2:], self._qvel))
-        mujoco.mju_rotVecQuat(observation[25:28], self._qvel[3:6], self._qpos[3:7])
+        observation = np.empty(45)
+        _write_observation(observation, self._qpos, self._qvel, self._thorax_axes)
         return observation
+
+
+@compiled
+def _write_observation(observation: Observation, qpos: Vector, qvel: Vector, axes: NDArray[np.float64]) -> None:
+    for i in range(22):
+        observation[i] = qpos[2 + i]
+    for i in range(23):
+        observation[22 + i] = qvel[i]
+    for i in range(3):  # The angular velocity, from the thorax's axes to the world's.
+        observation[25 + i] = axes[i, 0] * qvel[3] + axes[i, 1] * qvel[4] + axes[i, 2] * qvel[5]

@@ -1,6 +1,7 @@
 <!-- The solver settings and the scenery of all four bodies. -->
 <mujoco>
-  <option gravity="0 0 -9.81" integrator="implicitfast" cone="pyramidal">
+  <!-- With no damping anywhere, this semi-implicit Euler takes the same steps as `implicitfast`, for less work. -->
+  <option gravity="0 0 -9.81" integrator="Euler" cone="pyramidal">
     <!-- A diverged state must stay as it is, to be reported. Islands and the midphase only cost time on one small body. -->
     <flag autoreset="disable" island="disable" midphase="disable"/>
   </option>
