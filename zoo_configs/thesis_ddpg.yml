@@ -1,0 +1,26 @@
+# ThesisDDPG. A setting that is not written here keeps the class's default.
+
+# Any other environment with Box actions.
+default:
+  policy: MlpPolicy
+  n_timesteps: 1_000_000
+
+DevRL/CartPole-v0:
+  policy: MlpPolicy
+  n_timesteps: 300_000
+  gamma: 0.99
+
+DevRL/Acrobot-v0:
+  policy: MlpPolicy
+  n_timesteps: 150_000
+  gamma: 0.9
+
+DevRL/HalfCheetah-v0:
+  policy: MlpPolicy
+  n_timesteps: 2_000_000
+  gamma: 0.99
+
+DevRL/Humanoid-v0:
+  policy: MlpPolicy
+  n_timesteps: 5_000_000
+  gamma: 0.99
