@@ -5,7 +5,7 @@ that a change in the machine's load meets them all alike.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -40,7 +40,7 @@ def pendulum_step_rates(env_id: str, repeats: int = 5, physics_steps: int = 25_0
 
 
 def _race(
-    contenders: dict[str, tuple[gym.Env, Callable[[Any, _Episode], float]]], repeats: int, physics_steps: int
+    contenders: Mapping[str, tuple[gym.Env, Callable[[Any, _Episode], float]]], repeats: int, physics_steps: int
 ) -> dict[str, list[float]]:
     envs = {env for env, _ in contenders.values()}
     episodes = {env: list(_record(env, physics_steps)) for env in envs}

@@ -48,6 +48,9 @@ class AcrobotEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
+    _decisions: int
+    _highest: float
+
     def __init__(self, *, frame_skip: int = 20, **rendering: Any) -> None:
         super().__init__(load_spec("acrobot.xml"), arguments.count("frame_skip", frame_skip), **rendering)
         bound = np.array([np.pi, np.inf, np.pi, np.inf])

@@ -24,7 +24,6 @@ Transition = tuple[Observation, float, bool, bool, dict[str, Any]]
 Limbs = dict[str, dict[str, list[int]]]
 
 _ASSETS = Path(__file__).parent / "assets"
-_COMPILED_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
 _NO_WARNINGS = np.zeros(int(mujoco.mjtWarning.mjNWARNING), np.intc).tobytes()
 
 
@@ -144,7 +143,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
     def _bind_views(self) -> None:
         """Keep the arrays that a step uses: each look-up on `data` would build a new view."""
         self._qpos, self._qvel, self._ctrl = self.data.qpos, self.data.qvel, self.data.ctrl
-        self._warning_counts = self.data.warning.number
+        self._warning_counts = self.data.warning.number.data
 
     def _start_episode(self) -> None:
         """Change the start from the MJCF file's pose at rest, and clear what the last episode counted."""
@@ -157,11 +156,12 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
         """Check the action, clip it and send it to the motors. Return Σ aᵢ² of the clipped action."""
         if self._needs_reset:
             raise gym.error.ResetNeeded("Call reset() before the first step(), and after a divergence")
-        if type(action) is not np.ndarray or action.ndim != 1 or action.dtype not in _COMPILED_DTYPES:
-            action = arguments.vector("action", action, self._ctrl.size)
-        effort = _clip_into(self._ctrl, action)
-        if effort < 0.0:
-            arguments.vector("action", action, self._ctrl.size)  # Raises, with the reason.
+        try:
+            effort = _clip_into(self._ctrl, action)
+        except (TypeError, ValueError):
+            effort = -1.0
+        if effort < 0.0:  # Not a plain array of finite floats: convert it, or say what is wrong with it.
+            effort = _clip_into(self._ctrl, arguments.vector("action", action, self._ctrl.size))
         return effort
 
     def _simulate(self, physics_steps: int) -> None:
@@ -177,8 +177,8 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
             raise DivergenceError(f"{type(self).__name__} diverged by t = {self.data.time:.3f} s. {' '.join(causes)}")
 
 
-@compiled
-def _clip_into(ctrl: Vector, action: NDArray[np.floating]) -> float:
+@compiled("(f8[::1], f4[::1])", "(f8[::1], f8[::1])")
+def _clip_into(ctrl: Vector, action: Any) -> float:
     """Write the clipped action to `ctrl` and return Σ aᵢ². If it is unfit, write nothing and return -1."""
     if action.size != ctrl.size:
         return -1.0

@@ -48,6 +48,8 @@ class CartPoleEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
+    _decisions: int
+
     def __init__(self, *, observe_rates: bool = True, **rendering: Any) -> None:
         self._observe_rates = arguments.flag("observe_rates", observe_rates)
         super().__init__(load_spec("cartpole.xml"), 1, **rendering)

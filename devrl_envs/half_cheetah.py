@@ -89,13 +89,13 @@ class HalfCheetahEnv(BodyEnv):
         return observation
 
 
-@compiled
+@compiled("(f8[::1], f8[::1], f8[::1])")
 def _write_observation(observation: Observation, qpos: Vector, qvel: Vector) -> None:
     for i in range(9):
         observation[i], observation[9 + i] = qpos[i], qvel[i]
 
 
-@compiled
+@compiled("(f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])")
 def _head_touched(contacts: Vector, qpos: Vector, pos: Vector, quat: Vector, size: Vector) -> bool:
     """Tell whether the head, a capsule with this `pos`, `quat` and `size` on the torso, touched the ground.
 

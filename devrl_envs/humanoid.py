@@ -131,7 +131,7 @@ class HumanoidEnv(BodyEnv):
         return observation
 
 
-@compiled
+@compiled("(f8[::1], f8[::1], f8[::1], f8[:, ::1])")
 def _write_observation(observation: Observation, qpos: Vector, qvel: Vector, axes: NDArray[np.float64]) -> None:
     for i in range(22):
         observation[i] = qpos[2 + i]

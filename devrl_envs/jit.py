@@ -8,10 +8,17 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function) -> Function:
-    """Compile at the first call, and keep the result beside the source or else in the user's cache folder."""
-    try:
-        return cast(Function, numba.njit(cache=True)(function))
-    except RuntimeError:
-        # Neither can be written, as in some containers: each process compiles for itself.
-        return cast(Function, numba.njit(function))
+def compiled(*signatures: str) -> Callable[[Function], Function]:
+    """Compile a function for these argument types; a call with others raises `TypeError`.
+
+    The machine code is kept beside the source, or else in the user's cache folder.
+    """
+
+    def decorate(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(list(signatures), cache=True)(function))
+        except RuntimeError:
+            # Neither can be written, as in some containers: each process compiles for itself.
+            return cast(Function, numba.njit(list(signatures))(function))
+
+    return decorate

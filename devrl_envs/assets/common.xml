@@ -15,7 +15,7 @@
   <asset>
     <texture type="skybox" builtin="gradient" rgb1="0.55 0.7 0.9" rgb2="1 1 1" width="32" height="192"/>
     <texture name="tiles" type="2d" builtin="checker" rgb1="0.42 0.48 0.52" rgb2="0.6 0.66 0.68" width="128" height="128"/>
-    <!-- Tiles of 1 m: small ones would seem to stand still or run backwards at a gallop. -->
+    <!-- Large tiles: small ones would seem to stand still or run backwards at a gallop. -->
     <material name="ground" texture="tiles" texuniform="true" texrepeat="1 1" specular="0"/>
     <material name="trunk" rgba="0.9 0.6 0.25 1"/>
     <material name="limb" rgba="0.75 0.3 0.2 1"/>
