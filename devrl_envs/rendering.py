@@ -82,7 +82,9 @@ def _open_window(model: mujoco.MjModel, data: mujoco.MjData, width: int, height:
     # Without a screen the viewer would crash the interpreter.
     if not _has_display():
         raise gym.error.DependencyNotInstalled("render_mode='human' needs a display; 'rgb_array' does without")
-    return WindowViewer(model, data, width, height)
+    viewer = WindowViewer(model, data, width, height)
+    viewer._hide_menu = True  # It would cover the body. The H key brings it back.
+    return viewer
 
 
 def _has_display() -> bool:
