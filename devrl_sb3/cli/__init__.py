@@ -6,6 +6,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
+from devrl_sb3.cli.errors import CommandError
+
 # name: (function from the remaining arguments to an exit status, summary)
 COMMANDS = {
     "demo": ("cli.demo:demo", "train the cheetah for a few minutes; leave a model, a learning curve and a clip"),
@@ -19,10 +21,6 @@ COMMANDS = {
     "report": ("study.command:report", "write the report of a study"),
 }
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
-
-class UsageError(Exception):
-    """Something that the user can put right. Its message is all that is shown."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return pkgutil.resolve_name(f"devrl_sb3.{COMMANDS[name][0]}")(arguments)
     except KeyboardInterrupt:
         return _fail(f"devrl {name}", "interrupted", status=130)
-    except UsageError as error:
+    except CommandError as error:
         if os.environ.get("DEVRL_TRACEBACK"):
             traceback.print_exc()
         return _fail(f"devrl {name}", str(error), status=1)

@@ -1,17 +1,19 @@
 """Finds the settings of an algorithm on an environment: in our configurations, RL Zoo's, or a user's."""
 
+import difflib
 import importlib
 import re
 import runpy
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import gymnasium as gym
 import rl_zoo3
 import yaml
 
 import zoo_configs
+from devrl_envs import ENV_IDS
 from devrl_sb3 import ALGORITHM_NAMES
 from devrl_sb3.settings import unknown
 
@@ -38,6 +40,9 @@ def find_entry(algo: str, env_id: str, conf_file: str | None = None) -> Entry:
         if not isinstance(settings, dict):
             raise ValueError(f"{source}: {key} should be followed by indented lines of `setting: value`")
         settings, origin = deepcopy(settings), f"{source} ({key})"
+        # The Zoo's files hold the ids of packages that may be missing, so only these two cases are sure mistakes.
+        if conf_file and key != env_id and ("extends" in entries or env_id in ENV_IDS):
+            _refuse_misspelling(source, entries, env_id)
         if "extends" in entries:
             parent = find_entry(str(entries["extends"]), env_id)
             return Entry(parent.settings | settings, f"{parent.origin} and {origin}") if key else parent
@@ -50,7 +55,7 @@ def read_entries(source: str) -> dict[str, Any]:
     """Read what the Zoo's ``--conf-file`` may name: a YAML file, or a Python file or module with ``hyperparams``."""
     if source.endswith((".yml", ".yaml")):
         with Path(source).open("rb") as stream:  # Given bytes, PyYAML honours a byte-order mark.
-            entries = yaml.load(stream, _Loader)
+            entries = read_yaml(stream)
     elif source.endswith(".py"):
         entries = runpy.run_path(source).get("hyperparams")
     elif all(part.isidentifier() for part in source.split(".")):
@@ -60,6 +65,31 @@ def read_entries(source: str) -> dict[str, Any]:
     if not isinstance(entries, dict) or not entries:
         raise ValueError(f"{source} should map environment ids to their settings (in Python, as `hyperparams`)")
     return entries
+
+
+def read_yaml(source: str | BinaryIO) -> Any:
+    """Plain data from YAML, in which ``1e-3`` is a number."""
+    try:
+        return yaml.load(source, _Loader)
+    except yaml.YAMLError as error:
+        raise ValueError(f"invalid YAML: {error}") from error
+
+
+def nearest_id(env_id: str) -> str | None:
+    """The registered id that was probably meant. Leaving out the namespace is nearer than any other slip."""
+    qualified = [known for known in gym.registry if known.endswith(f"/{env_id}")]
+    return next(iter(qualified or difflib.get_close_matches(env_id, gym.registry, n=1)), None)
+
+
+def _refuse_misspelling(source: str, entries: dict[str, Any], env_id: str) -> None:
+    """Otherwise a more general entry would be used, and a limb left unlocked, without a word."""
+    for key in map(str, entries):
+        if (
+            difflib.SequenceMatcher(a=key, b=env_id).ratio() > 0.8
+            and key not in gym.registry
+            and nearest_id(key) == env_id
+        ):
+            raise LookupError(f"{source}: unknown environment {key!r} (did you mean {env_id!r}?)")
 
 
 def _keys_for(env_id: str) -> list[str]:

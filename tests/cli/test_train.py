@@ -1,0 +1,248 @@
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rl_zoo3
+import rl_zoo3.train
+import torch
+from stable_baselines3.common.monitor import load_results
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from devrl_sb3 import ALGORITHM_NAMES
+from devrl_sb3.cli import experiment
+from devrl_sb3.cli.experiment import Experiment
+from devrl_sb3.cli.registry import register
+from devrl_sb3.vec_env import LeanVecEnv
+from tests.cli.probes import ACTIONS, CHEETAH, PARENTS, brief, load, model_file, run_folder, weights
+
+WAGE = "Probe/Wage-v0"
+RECORDED = "env_wrapper:tests.cli.probes.RecordActions"
+
+
+def saved_config(algo, env_id, number=1):
+    return rl_zoo3.get_saved_hyperparams(str(model_file(algo, env_id, number).with_suffix("")))[0]
+
+
+def evaluations(algo, env_id, number=1):
+    return np.load(run_folder(algo, env_id, number) / "evaluations.npz")["results"]
+
+
+def test_a_run_has_the_zoos_layout(devrl):
+    devrl("train --algo nfac --env devrl_envs:DevRL/Acrobot-v0 -n 80 --eval-freq 80 --eval-episodes 1 --save-freq 80")
+    folder = Path("logs/nfac/DevRL-Acrobot-v0_1")
+    assert {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")} == {
+        "0.monitor.csv",
+        "DevRL-Acrobot-v0.zip",
+        "DevRL-Acrobot-v0/args.yml",
+        "DevRL-Acrobot-v0/command.txt",
+        "DevRL-Acrobot-v0/config.yml",
+        "best_model.zip",
+        "evaluations.npz",
+        "rl_model_80_steps.zip",
+    }
+    assert load("nfac", "DevRL/Acrobot-v0").gamma == 0.9
+
+
+def test_a_run_of_the_zoos_own_gives_the_zoos_own_weights(devrl, monkeypatch):
+    flags = "--algo td3 --env Pendulum-v1 -n 30 --seed 3 -params learning_starts:25 batch_size:8"
+    devrl(f"train {flags}")
+    monkeypatch.setattr(sys, "argv", ["train", *flags.split()])
+    rl_zoo3.train.train()
+    torch.testing.assert_close(weights("td3", "Pendulum-v1", 1), weights("td3", "Pendulum-v1", 2), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("parent", PARENTS)
+def test_without_development_a_run_repeats_its_parents(devrl, parent):
+    for algo in (parent, f"dev_{parent}"):
+        devrl(f"train --algo {algo} --env {CHEETAH} -n 30 --seed 1 -params {brief(algo)} {RECORDED}")
+    np.testing.assert_array_equal(ACTIONS[:30], ACTIONS[30:])
+
+
+@pytest.mark.parametrize("algo", ALGORITHM_NAMES)
+def test_development_goes_on_through_i(devrl, algo):
+    command = f"train --algo {algo} --env {CHEETAH} -n 40 --seed 0 --save-replay-buffer"
+    devrl(
+        f"{command} --env-kwargs max_episode_steps:10"
+        f" -params {brief(algo)} {RECORDED} 'development:[{{limb: ankles, control: 6}}]'"
+    )
+    assert load(algo, CHEETAH).unlocks == []
+    assert (
+        "Loading replay buffer" in devrl(f"{command} -n 70 -i {model_file(algo, CHEETAH)}")
+        or not (run_folder(algo, CHEETAH) / "replay_buffer.pkl").exists()
+    )
+
+    (unlock,) = load(algo, CHEETAH, 2).unlocks
+    # PeNFAC and CMA-ES finish their batch of episodes first.
+    assert unlock["episode"] in (range(6, 11) if algo in ("penfac", "cmaes") else [6])
+    assert unlock["step"] == 10 * unlock["episode"]
+    ankles = np.array(ACTIONS)[:, [2, 5]]
+    assert not ankles[: unlock["step"]].any()
+    assert ankles[unlock["step"] :].any(axis=0).all()
+    assert "Mean episode length: 10.00" in devrl(f"enjoy --algo {algo} --env {CHEETAH} -n 20 --no-render")
+
+
+def test_i_brings_the_replay_buffer_along(devrl):
+    command = f"train --algo dev_td3 --env {WAGE} -n 20 --save-replay-buffer"
+    devrl(f"{command} -params {brief('td3')}")
+    devrl(f"{command} -i {model_file('dev_td3', WAGE)}")
+    model = load("dev_td3", WAGE, 2)
+    model.load_replay_buffer(run_folder("dev_td3", WAGE, 2) / "replay_buffer.pkl")
+    assert model.replay_buffer.size() == 40
+
+
+def test_i_keeps_the_runs_settings_but_for_those_given_again(devrl):
+    devrl(f"train --algo nfac --env {WAGE} -n 20 --env-kwargs wage:3 -params gamma:0.5 sigma:0.3")
+    devrl(f"train --algo nfac --env {WAGE} -i {model_file('nfac', WAGE)} -params sigma:0.2")
+    model = load("nfac", WAGE, 2)
+    assert (model.gamma, model.sigma) == (0.5, 0.2)
+    assert load_results(str(run_folder("nfac", WAGE, 2)))["r"].tolist() == [30, 30]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("-params gama:0.5", "did you mean 'gamma'"),
+        ("-params gamma:2", "gamma"),
+        ("-params 'policy_kwargs:{net_arch: [3]}'", "-i cannot change policy_kwargs"),
+        ("-params normalize:true", "-i cannot change normalize"),
+        ("-params 'development:[{actions: [7], control: 1}]'", "7"),
+        ("--optimize", "--optimize"),
+    ],
+)
+def test_i_checks_settings_as_a_new_run_does(devrl, flags, cause):
+    devrl(f"train --algo nfac --env {WAGE} -n 10")
+    assert cause in devrl.refuses(f"train --algo nfac --env {WAGE} -i {model_file('nfac', WAGE)} {flags}")
+    assert not run_folder("nfac", WAGE, 2).exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "training", "evaluation"),
+    [("", 20, 20), ("--env-kwargs wage:3", 30, 30), ("--eval-env-kwargs wage:5", 20, 50)],
+)
+def test_env_kwargs_reach_the_evaluation(devrl, flags, training, evaluation):
+    Path("mine.yml").write_text(f"extends: nfac\n{WAGE}:\n  env_kwargs: {{wage: 2}}\n")
+    devrl(f"train --algo nfac --env {WAGE} -n 20 --eval-freq 10 --conf-file mine.yml {flags}")
+    assert set(load_results(str(run_folder("nfac", WAGE)))["r"]) == {training}
+    assert set(evaluations("nfac", WAGE).flat) == {evaluation}
+
+
+@pytest.mark.parametrize("algo", ["nfac", "td3", "dev_td3"])
+def test_settings_may_be_plain_data(devrl, algo):
+    Path("mine.yml").write_text(
+        "default:\n  policy: MlpPolicy\n  n_timesteps: 2e1\n  learning_rate: 1e-5\n  gamma: '5e-1'\n"
+        "  policy_kwargs: {net_arch: [7], activation_fn: tanh, optimizer_class: sgd}\n"
+    )
+    devrl(f"train --algo {algo} --env {WAGE} --conf-file mine.yml")
+    model = load(algo, WAGE)
+    assert (model.num_timesteps, model.lr_schedule(0.5), model.gamma) == (20, 1e-5, 0.5)
+    layers = list(model.policy.modules())
+    assert any(getattr(layer, "out_features", None) == 7 for layer in layers)
+    assert not any(isinstance(layer, torch.nn.ReLU | torch.nn.LeakyReLU) for layer in layers)
+
+
+def test_hyperparams_may_be_python_or_yaml_and_add_up(devrl):
+    devrl(
+        f"train --algo cacla --env {WAGE} -n 10 -params exploration:epsilon_greedy 'policy_kwargs:dict(net_arch=[3])'"
+        " -params learning_rate:lin_1e-3 critic_learning_rate:lin_0.5 normalize:true"
+    )
+    model = load("cacla", WAGE)
+    assert (model.exploration, model.policy_kwargs["net_arch"]) == ("epsilon_greedy", [3])
+    assert (model.learning_rate(0.5), model.critic_learning_rate(0.5)) == (0.0005, 0.25)
+    assert saved_config("cacla", WAGE)["normalize"] is True
+
+
+@pytest.mark.parametrize("algo", ["nfac", "cmaes", "dev_ppo"])
+def test_the_default_entry_serves_dict_observations(devrl, algo):
+    devrl(f"train --algo {algo} --env Probe/DictWage-v0 -n 20 -params {brief(algo)}")
+    assert "Mean reward: 10.00" in devrl(f"enjoy --algo {algo} --env Probe/DictWage-v0 -n 10 --no-render")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--algo nfca", "did you mean 'nfac'"),
+        ("--env DevRL/HalfCheeta-v0", f"did you mean '{CHEETAH}'"),
+        ("--env HalfCheetah-v0", f"did you mean '{CHEETAH}'"),
+        ("--env CartPole-v1", "Box"),
+        ("--sed 1", "did you mean '--seed'"),
+        ("--seed 4294967296", "--seed"),
+        ("--eval-episodes 0", "--eval-episodes"),
+        ("-n ten", "'ten'"),
+        ("-n 0", "--n-timesteps"),
+        ("-i missing.zip", "missing.zip"),
+        ("--conf-file missing.yml", "missing.yml"),
+        ("--conf-file my/settings.json", "should be a .yml"),
+        ("--gym-packages no_such_package", "no_such_package"),
+        ("--env-kwargs ctrl_cost:1", "ctrl_cost"),
+        ("--trial-id 0", "--storage"),
+        ("-params gamma=0.5", "key:value"),
+        ("-params gama:0.5", "did you mean 'gamma'"),
+        ("-params gamma:1.5", "gamma=1.5"),
+        ("-params seed:1", "use --seed"),
+        ("-params n_envs:0", "n_envs=0"),
+        ("-params learning_rate:-1", "learning_rate=-1"),
+        ("-params learning_rate:exp_0.1", "lin_NUMBER"),
+        ("-params policy:MLPPolicy", "did you mean 'MlpPolicy'"),
+        ("-params 'policy_kwargs:{net_arc: [3]}'", "did you mean 'net_arch'"),
+        ("-params 'development:[{limb: ankle, control: 1}]'", "'ankles'"),
+        ("-params gamma:1.5 --optimize", "gamma=1.5"),
+        ("--algo td3 -params 'development:[]'", "use --algo dev_td3"),
+        ("--algo td3 -params batch_size:2.5", "batch_size=2.5"),
+        ("--algo dev_td3 -params 'policy_kwargs:{net_arc: [3]}'", "did you mean 'net_arch'"),
+        ("--algo td3 -params 'policy_kwargs:{activation_fn: rellu}'", "did you mean 'relu'"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(devrl, flags, cause):
+    assert cause in devrl.refuses(f"train --algo nfac --env {CHEETAH} -n 10 -f runs/today {flags}")
+    assert list(Path().iterdir()) == []
+
+
+def test_a_mistake_leaves_earlier_runs_alone(devrl):
+    devrl(f"train --algo nfac --env {WAGE} -n 10")
+    before = sorted(Path().rglob("*"))
+    devrl.refuses(f"train --algo nfac --env {WAGE} -params gamma:2")
+    assert sorted(Path().rglob("*")) == before
+
+
+@pytest.mark.parametrize("algo", ["nfac", "cacla", "td3", "ppo", "dev_sac"])
+def test_a_diverged_run_gets_one_line_and_saves_no_model(devrl, algo):
+    command = f"train --algo {algo} --env {WAGE} -n 60 --save-freq 50 --env-kwargs fail_after:5 -params {brief(algo)}"
+    assert "diverged" in devrl.refuses(command)
+    assert not list(Path().rglob("*.zip"))
+
+
+def test_runs_that_start_together_get_a_folder_each(devrl):
+    register()
+    runs = [Experiment(Namespace(), "nfac", WAGE, "logs") for _ in range(2)]
+    models = [run.setup_experiment()[0] for run in runs]
+    assert [Path(run.save_path) for run in runs] == [run_folder("nfac", WAGE, number) for number in (1, 2)]
+    assert type(models[0].env) is LeanVecEnv
+
+
+def test_the_recorded_command_can_be_run_again(devrl, monkeypatch):
+    typed = ["python", "devrl", "train", "-params", "development:[{limb: ankles, control: 4}]"]
+    monkeypatch.setattr(sys, "orig_argv", typed)
+    devrl(f"train --algo nfac --env {WAGE} -n 10")
+    assert shlex.split(next(Path().rglob("command.txt")).read_text()) == typed
+
+
+def test_the_terminal_gets_few_tables_and_tensorboard_all(devrl, monkeypatch):
+    monkeypatch.setattr(experiment, "STEPS_BETWEEN_LOGS", 200)  # Every second episode of this environment.
+    monkeypatch.setattr(experiment, "SECONDS_BETWEEN_TABLES", 1e9)
+    assert devrl(f"train --algo cacla --env {WAGE} -n 100 -tb board").count("ep_rew_mean") == 1
+    events = EventAccumulator("board/Probe-Wage-v0/CACLA_1").Reload()
+    assert [event.step for event in events.Scalars("rollout/ep_rew_mean")] == [20, 40, 60, 80, 100]
+
+
+@pytest.mark.parametrize(("interval", "tables"), [(1, 5), (-2, 0)])
+def test_a_chosen_log_interval_is_obeyed(devrl, interval, tables):
+    assert devrl(f"train --algo cacla --env {WAGE} -n 50 --log-interval {interval}").count("ep_rew_mean") == tables
+
+
+@pytest.mark.slow
+def test_subprocesses_know_our_bodies(devrl):
+    devrl(f"train --algo nfac --env {CHEETAH} -n 400 --eval-freq -1 --vec-env subproc -params n_envs:2")
+    assert load_results(str(run_folder("nfac", CHEETAH)))["l"].tolist() == [200, 200]
