@@ -1,0 +1,1 @@
+"""The mathematics of the learning rules, as pure functions on arrays."""

@@ -1,0 +1,59 @@
+"""Temporal-difference errors and their sums. A batch is one or more trajectories, end to end, T steps in all."""
+
+import numpy as np
+
+from devrl_sb3.jit import jit
+
+
+@jit
+def bootstrap(rewards: np.ndarray, next_values: np.ndarray, terminated: np.ndarray, gamma: float) -> np.ndarray:
+    """rₜ + γ V(sₜ₊₁), or rₜ alone where sₜ₊₁ is absorbing. All shapes are (T,)."""
+    targets = np.empty(len(rewards), np.float32)
+    for t in range(len(rewards)):
+        targets[t] = rewards[t] if terminated[t] else rewards[t] + gamma * next_values[t]
+    return targets
+
+
+@jit
+def following(values: np.ndarray, ends: np.ndarray, last_values: np.ndarray) -> np.ndarray:
+    """The value that follows each step: the next step's, or at the k-th end of a trajectory ``last_values[k]``."""
+    next_values = np.empty(len(values), np.float32)
+    trajectory = 0
+    for t in range(len(values)):
+        if ends[t]:
+            next_values[t] = last_values[trajectory]
+            trajectory += 1
+        else:
+            next_values[t] = values[t + 1]
+    return next_values
+
+
+@jit
+def accumulate(deltas: np.ndarray, traces: np.ndarray, ends: np.ndarray, gamma: float) -> np.ndarray:
+    """Aₜ = δₜ + γ cₜ₊₁ Aₜ₊₁, and Aₜ = δₜ where a trajectory ends. All shapes are (T,).
+
+    With c = λ this is generalised advantage estimation, and V + A is the λ-return.
+    """
+    advantages = np.empty(len(deltas), np.float32)
+    advantage = 0.0
+    for t in range(len(deltas) - 1, -1, -1):
+        advantage = deltas[t] if ends[t] else deltas[t] + gamma * traces[t + 1] * advantage
+        advantages[t] = advantage
+    return advantages
+
+
+@jit
+def track_returns(
+    returns: np.ndarray, moments: np.ndarray, rewards: np.ndarray, dones: np.ndarray, gamma: float
+) -> float:
+    """Advance each environment's Rₜ = γ Rₜ₋₁ + rₜ in place, and give 1 / RMS(R) over all steps so far.
+
+    ``moments`` holds the number of steps and the sum of R². Until some reward is not 0, the result is 1.
+    """
+    for env in range(len(returns)):
+        running = gamma * returns[env] + rewards[env]
+        returns[env] = 0.0 if dones[env] else running
+        if np.isfinite(running):  # The update that meets this reward stops the run, and the scale must outlive it.
+            moments[0] += 1.0
+            moments[1] += running * running
+    return np.sqrt(moments[0] / moments[1]) if moments[1] > 0.0 else 1.0

@@ -1,0 +1,1 @@
+"""Networks as the learning rules see them, compiled or run by autograd."""

@@ -1,0 +1,234 @@
+"""The arithmetic of a small perceptron, compiled.
+
+``weights`` holds each layer's matrix (outputs × inputs) and then its bias, as torch lays them out. A ``tape`` holds the
+input and then each layer's output, B rows each. A mask has a row for each sample, one for all, or none.
+"""
+
+import numpy as np
+
+from devrl_sb3.jit import jit
+
+LINEAR, LEAKY_RELU, RELU, TANH, LECUN_TANH = range(5)
+VARIANCE_FLOOR = 1e-9
+
+_LEAK = np.float32(0.01)
+_ROOT_3 = np.float32(np.sqrt(3))
+_ZERO, _ONE = np.float32(0), np.float32(1)
+# The moments of a weight with no gradient decay into denormal numbers, on which a processor is many times slower.
+_NEGLIGIBLE = np.float32(1e-30)
+
+
+@jit
+def _activate(x: np.ndarray, activation: int) -> None:
+    if activation in (LEAKY_RELU, RELU):
+        slope = _LEAK if activation == LEAKY_RELU else _ZERO
+        for i in range(len(x)):
+            x[i] *= _ONE if x[i] > 0 else slope
+    elif activation != LINEAR:
+        scale = _ROOT_3 if activation == LECUN_TANH else _ONE
+        for i in range(len(x)):
+            x[i] = scale * np.tanh(x[i])
+
+
+@jit
+def _through_activation(gradient: np.ndarray, output: np.ndarray, activation: int) -> None:
+    if activation in (LEAKY_RELU, RELU):
+        slope = _LEAK if activation == LEAKY_RELU else _ZERO
+        for i in range(len(output)):
+            gradient[i] *= _ONE if output[i] > 0 else slope
+    elif activation != LINEAR:
+        scale = _ROOT_3 if activation == LECUN_TANH else _ONE
+        for i in range(len(output)):
+            gradient[i] *= scale - output[i] * output[i] / scale
+
+
+@jit
+def _mask(x: np.ndarray, start: int, mask: np.ndarray) -> None:
+    if len(mask):
+        for row in range(len(x)):
+            shares, values = mask[row if len(mask) > 1 else 0], x[row, start:]
+            for i in range(len(shares)):
+                values[i] = values[i] * shares[i] if shares[i] > 0 else _ZERO
+
+
+@jit
+def _read_input(
+    x: np.ndarray, observations: np.ndarray, actions: np.ndarray, statistics: np.ndarray, clip: float
+) -> None:
+    width = observations.shape[1]
+    shift, scale, limit = np.zeros(width, np.float32), np.ones(width, np.float32), np.float32(clip)
+    for i in range(statistics.shape[1]):
+        shift[i] = statistics[0, i]
+        scale[i] = 1.0 / np.sqrt(statistics[1, i] + VARIANCE_FLOOR)
+    for row in range(len(x)):
+        for i in range(width):
+            value = (observations[row, i] - shift[i]) * scale[i]
+            x[row, i] = limit if value > limit else -limit if value < -limit else value
+        for i in range(x.shape[1] - width):
+            x[row, width + i] = actions[row, i]
+
+
+@jit
+def forward(
+    weights: np.ndarray,
+    layers: np.ndarray,
+    tape: np.ndarray,
+    observations: np.ndarray,
+    actions: np.ndarray,
+    statistics: np.ndarray,
+    clip: float,
+    sensor_mask: np.ndarray,
+    motor_mask: np.ndarray,
+    neutral: np.ndarray,
+) -> np.ndarray:
+    """The output. Each row of ``layers`` is (inputs, outputs, activation); only an actor has a ``neutral``."""
+    rows = len(observations)
+    if len(neutral) == 0 and layers[0, 0] > observations.shape[1] and len(actions) != rows:
+        raise ValueError("a Q critic needs one action for each observation")
+    end = rows * layers[0, 0]
+    x = tape[:end].reshape(rows, layers[0, 0])
+    _read_input(x, observations, actions, statistics, clip)
+    _mask(x, 0, sensor_mask)
+    if len(neutral) == 0:
+        _mask(x, observations.shape[1], motor_mask)
+    offset = 0
+    for layer in range(len(layers)):
+        inputs, outputs, activation = layers[layer]
+        matrix = weights[offset : offset + outputs * inputs].reshape(outputs, inputs)
+        bias = weights[offset + outputs * inputs : offset + outputs * (inputs + 1)]
+        flat = tape[end : end + rows * outputs]
+        y = flat.reshape(rows, outputs)
+        np.dot(x, matrix.T, y)
+        for row in range(rows):
+            for i in range(outputs):
+                y[row, i] += bias[i]
+        _activate(flat, activation)
+        x, offset, end = y, offset + outputs * (inputs + 1), end + rows * outputs
+    output = x.copy()
+    if len(neutral) and len(motor_mask):
+        _mask(output, 0, motor_mask)
+        for row in range(rows):
+            for i in range(len(neutral)):
+                output[row, i] += (_ONE - motor_mask[row if len(motor_mask) > 1 else 0, i]) * neutral[i]
+    return output
+
+
+@jit
+def backward(
+    weights: np.ndarray,
+    layers: np.ndarray,
+    tape: np.ndarray,
+    adjoints: np.ndarray,
+    output_gradient: np.ndarray,
+    output_mask: np.ndarray,
+    gradient: np.ndarray,
+) -> bool:
+    """Back-propagate through ``tape`` into ``adjoints``, which has its layout. False if the result is not finite.
+
+    It fills ``gradient``, which has the layout of ``weights``. If that is empty, it goes on to the input instead.
+    """
+    rows = len(output_gradient)
+    end, offset = rows * (layers[0, 0] + layers[:, 1].sum()), len(weights)
+    last = adjoints[end - output_gradient.size : end].reshape(output_gradient.shape)
+    for row in range(rows):
+        for i in range(last.shape[1]):
+            last[row, i] = output_gradient[row, i]
+    _mask(last, 0, output_mask)
+    for layer in range(len(layers) - 1, -1, -1):
+        inputs, outputs, activation = layers[layer]
+        start, offset = end - rows * outputs, offset - outputs * (inputs + 1)
+        bias = offset + outputs * inputs
+        _through_activation(adjoints[start:end], tape[start:end], activation)
+        dy = adjoints[start:end].reshape(rows, outputs)
+        if len(gradient):
+            x = tape[start - rows * inputs : start].reshape(rows, inputs)
+            np.dot(dy.T, x, gradient[offset:bias].reshape(outputs, inputs))
+            bias_gradient = gradient[bias : bias + outputs]
+            bias_gradient[:] = 0
+            for row in range(rows):
+                for i in range(outputs):
+                    bias_gradient[i] += dy[row, i]
+        if layer > 0 or len(gradient) == 0:
+            dx = adjoints[start - rows * inputs : start].reshape(rows, inputs)
+            np.dot(dy, weights[offset:bias].reshape(outputs, inputs), dx)
+        end = start
+    squares = _ZERO
+    for i in range(len(gradient)):
+        squares += gradient[i] * gradient[i]
+    return bool(np.isfinite(squares))
+
+
+@jit
+def adam(
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    state: np.ndarray,
+    steps: np.ndarray,
+    rate: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+) -> None:
+    """One step of ``torch.optim.Adam``. The rows of ``state`` are its first and second moments."""
+    steps += 1
+    step_size = np.float32(rate / (1.0 - beta1 ** np.float64(steps[0])))
+    correction = np.float32(1.0 / np.sqrt(1.0 - beta2 ** np.float64(steps[0])))
+    keep1, take1, keep2, take2 = np.float32(beta1), np.float32(1 - beta1), np.float32(beta2), np.float32(1 - beta2)
+    floor, first, second = np.float32(epsilon), state[0], state[1]
+    for i in range(len(weights)):
+        mean = keep1 * first[i] + take1 * gradient[i]
+        square = keep2 * second[i] + take2 * gradient[i] * gradient[i]
+        first[i] = mean if abs(mean) > _NEGLIGIBLE else _ZERO
+        second[i] = square if square > _NEGLIGIBLE else _ZERO
+        weights[i] -= step_size * mean / (np.sqrt(square) * correction + floor)
+
+
+@jit
+def rprop(
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    state: np.ndarray,
+    steps: np.ndarray,
+    shrink: float,
+    grow: float,
+    smallest: float,
+    largest: float,
+) -> None:
+    """One step of ``torch.optim.Rprop``. The rows of ``state`` are the previous gradient and the step size."""
+    steps += 1
+    previous, size = state[0], state[1]
+    for i in range(len(weights)):
+        agreement = gradient[i] * previous[i]
+        factor = np.float32(grow if agreement > 0 else shrink if agreement < 0 else 1.0)
+        size[i] = min(max(size[i] * factor, np.float32(smallest)), np.float32(largest))
+        previous[i] = _ZERO if agreement < 0 else gradient[i]
+        weights[i] -= np.sign(previous[i]) * size[i]
+
+
+@jit
+def follow(target: np.ndarray, source: np.ndarray, tau: float) -> None:
+    share = np.float32(tau)
+    for i in range(len(target)):
+        target[i] += share * (source[i] - target[i])
+
+
+@jit
+def update_statistics(statistics: np.ndarray, rows: np.ndarray, decay: float) -> bool:
+    """Pool a batch into the running mean and variance, debiased. False, and no change, if it is not finite."""
+    count, width = rows.shape
+    mean, variance = np.zeros(width), np.zeros(width)
+    for row in range(count):
+        for i in range(width):
+            mean[i] += rows[row, i]
+    mean /= count
+    if not np.isfinite(mean.sum()):
+        return False
+    for row in range(count):
+        for i in range(width):
+            variance[i] += (rows[row, i] - mean[i]) ** 2
+    for i in range(width):
+        statistics[2, i] = decay * statistics[2, i] + 1.0
+        share, gap = 1.0 / statistics[2, i], mean[i] - statistics[0, i]
+        statistics[0, i] += share * gap
+        statistics[1, i] = (1.0 - share) * (statistics[1, i] + share * gap * gap) + share * variance[i] / count
+    return True

@@ -1,0 +1,75 @@
+"""The interface that every learning rule is written against."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+
+from devrl_sb3.development.layer import NO_MASK
+from devrl_sb3.errors import DivergenceError
+from devrl_sb3.networks.perceptron import Perceptron
+
+NO_ACTIONS = np.empty((0, 0), np.float32)
+
+
+class Network(ABC):
+    """A perceptron on float32 arrays. An actor gives shape (B, d), and a critic shape (B,).
+
+    The thesis writes every update as "back-propagate this vector, and take one optimiser step". Here that is a call,
+    then ``descend``. Gradients go through the latest call, with the masks that it drew, so no pass is run twice.
+    """
+
+    def __init__(self, module: Perceptron) -> None:
+        self.module = module
+        self._body = module.body
+        self._sensors = module.body.sensors
+        self._motors = module.body.motors
+        self._has_motors = module.role != "v"
+
+    def __call__(self, observations: np.ndarray, actions: np.ndarray = NO_ACTIONS) -> np.ndarray:
+        """The outputs for a training batch, in which each sample draws its own stochastic masks."""
+        rows, rng = len(observations), self._body.rng
+        sensor_mask = self._sensors.draw_array(rows, rng)
+        motor_mask = self._motors.draw_array(rows, rng) if self._has_motors else NO_MASK
+        return self._forward(observations, actions, sensor_mask, motor_mask)
+
+    @abstractmethod
+    def act(self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
+        """An actor's outputs for a decision whose masks are given."""
+
+    @abstractmethod
+    def descend(self, output_gradient: np.ndarray) -> None:
+        """Back-propagate ∂loss/∂output through the latest call, and take one optimiser step."""
+
+    @abstractmethod
+    def action_gradient(self) -> np.ndarray:
+        """∂Q/∂a for each sample of a Q critic's latest call."""
+
+    @abstractmethod
+    def observe(self, observations: np.ndarray) -> None:
+        """Take a training batch into the input's running statistics, if there are any."""
+
+    @abstractmethod
+    def follow(self, source: Self, tau: float) -> None:
+        """Move a target network's weights the share ``tau`` of the way to those of ``source``."""
+
+    def reset(self) -> None:
+        """Start again with new weights and a new optimiser state."""
+        self.module.draw_weights(self._body.rng)
+        self._reset_optimizer()
+
+    @abstractmethod
+    def is_stale(self) -> bool:
+        """Whether the module's memory has been replaced since this object was made."""
+
+    @abstractmethod
+    def _forward(
+        self, observations: np.ndarray, actions: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
+    ) -> np.ndarray: ...
+
+    @abstractmethod
+    def _reset_optimizer(self) -> None: ...
+
+    def _divergence(self) -> DivergenceError:
+        name = "actor" if self.module.role == "actor" else "critic"
+        return DivergenceError(f"the {name}'s loss or its gradient is not finite")

@@ -1,0 +1,111 @@
+"""The torch module behind an actor or a critic. It owns the weights, whichever implementation runs it."""
+
+import math
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import torch
+from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
+from torch import nn
+
+from devrl_sb3.development.body import Body
+from devrl_sb3.development.weights import LimbWeights, fed_by, feeding, locked_elements
+from devrl_sb3.networks.normalizer import Normalizer
+from devrl_sb3.networks.rows import Rows
+
+Role = Literal["actor", "v", "q"]
+WeightInit = Literal["normal", "fan_in"]
+THESIS_WEIGHT_SPREAD = 0.01
+
+
+class LeCunTanh(nn.Module):
+    """√3 tanh(x), as in the thesis's annex A.4."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return math.sqrt(3) * torch.tanh(x)
+
+
+class Perceptron(nn.Module):
+    """Normalises rows of observations, masks them, extracts features, and applies dense layers.
+
+    A Q critic reads the action beside the features. An actor's output is squashed if asked, then masked.
+    """
+
+    optimizer: torch.optim.Optimizer | None = None
+
+    def __init__(
+        self,
+        role: Role,
+        rows: Rows,
+        body: Body,
+        extractor: BaseFeaturesExtractor,
+        normalizer: Normalizer | None,
+        hidden: list[int],
+        activation: type[nn.Module],
+        squash: bool,
+        weight_init: WeightInit,
+        normalize_images: bool,
+    ) -> None:
+        super().__init__()
+        self.role = role
+        self.rows = rows
+        self.body = body
+        self.extractor = extractor
+        self.normalizer = normalizer
+        self.squash = squash
+        self.weight_init = weight_init
+        self.normalize_images = normalize_images
+        actions = body.motors.size
+        self.sizes = [extractor.features_dim + actions * (role == "q"), *hidden, actions if role == "actor" else 1]
+        self.dense = nn.ModuleList(nn.Linear(inputs, outputs) for inputs, outputs in pairwise(self.sizes))
+        self.activations = nn.ModuleList(activation() for _ in hidden)
+
+    @property
+    def linears(self) -> list[nn.Linear]:
+        return [layer for layer in self.dense if isinstance(layer, nn.Linear)]
+
+    def forward(
+        self,
+        rows: torch.Tensor,
+        actions: torch.Tensor | None = None,
+        sensor_mask: torch.Tensor | None = None,
+        motor_mask: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        if self.normalizer is not None:
+            rows = self.normalizer(rows)
+        observations = self.rows.decode(self.body.sensors(rows, sensor_mask))
+        x = self.extractor(preprocess_obs(observations, self.rows.space, self.normalize_images))
+        if self.role == "q":
+            x = torch.cat([x, self.body.motor_inputs(actions, motor_mask)], dim=1)
+        for linear, activation in zip(self.dense, self.activations, strict=False):
+            x = activation(linear(x))
+        x = self.dense[-1](x)
+        if self.role != "actor":
+            return x[:, 0]
+        return self.body.motors(torch.tanh(x) if self.squash else x, motor_mask)
+
+    def limb_weights(self) -> list[LimbWeights]:
+        first, last = self.linears[0], self.linears[-1]
+        # Only its author knows which of a custom extractor's weights read a sensor.
+        weights = fed_by(first, self.body.sensors) if type(self.extractor) is FlattenExtractor else []
+        if self.role == "q":
+            weights += fed_by(first, self.body.motor_inputs, last=True)
+        if self.role == "actor":
+            weights += feeding(last, self.body.motors)
+        return weights
+
+    def draw_weights(self, rng: np.random.Generator) -> None:
+        """Draw the dense layers anew, in place, but for the weights that serve only locked dimensions."""
+        limb_weights = self.limb_weights()
+        for linear in self.linears:
+            spread = THESIS_WEIGHT_SPREAD
+            # Outputs start near 0 either way: a gentle policy, and a critic with no opinion.
+            if self.weight_init == "fan_in" and linear is not self.dense[-1]:
+                spread = math.sqrt(2 / linear.in_features)
+            for parameter, scale in ((linear.weight, spread), (linear.bias, THESIS_WEIGHT_SPREAD)):
+                drawn = torch.from_numpy(rng.normal(0, scale, parameter.shape)).to(parameter)
+                if not self.body.is_whole:
+                    drawn = torch.where(locked_elements(parameter, limb_weights), parameter.detach(), drawn)
+                parameter.detach().copy_(drawn)
