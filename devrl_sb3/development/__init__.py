@@ -1,0 +1,1 @@
+"""Developmental layers, and the schedules that open them."""

@@ -1,0 +1,76 @@
+"""The part of its body that an agent has."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import nn
+
+from devrl_sb3.development.layer import DevelopmentalLayer
+
+
+def sensor_count(space: spaces.Space) -> int:
+    """How many observations an index can address: those of a flat Box, and none of any other space."""
+    return space.shape[0] if isinstance(space, spaces.Box) and len(space.shape) == 1 else 0
+
+
+def motor_count(space: spaces.Space) -> int:
+    """How many actions an index can address: those of a Box, flattened."""
+    return space.low.size if isinstance(space, spaces.Box) else 0
+
+
+class Body(nn.Module):
+    """The developmental layers that all the networks of a policy share, target networks included.
+
+    ``sensors`` sits on every observation input, ``motors`` on the actor's output, and ``motor_inputs`` on a critic's
+    action input. A critic gets 0 for a locked action, not the neutral value, so that the weights behind it rest.
+
+    :param scaled: whether the actor's output is in [-1, 1], rather than in the environment's units.
+    """
+
+    neutral_action: torch.Tensor
+
+    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, scaled: bool = True) -> None:
+        super().__init__()
+        self.action_space = action_space
+        self.scaled = scaled
+        self.sensors = DevelopmentalLayer(sensor_count(observation_space))
+        self.motors = DevelopmentalLayer(motor_count(action_space))
+        self.motor_inputs = DevelopmentalLayer(self.motors.size)
+        self.register_buffer("neutral_action", torch.zeros(self.motors.size, dtype=torch.float64))
+        #: Draws the masks of the array networks. A learner puts its own generator here.
+        self.rng = np.random.default_rng()
+
+    @property
+    def is_whole(self) -> bool:
+        return self.sensors.is_open and self.motors.is_open
+
+    def set_openness(self, sensors: np.ndarray, motors: np.ndarray) -> None:
+        self.sensors.set_openness(sensors)
+        self.motors.set_openness(motors)
+        self.motor_inputs.set_openness(motors)
+
+    def set_neutral(self, neutral: np.ndarray) -> None:
+        """Set the locked actions' values, given in the environment's units."""
+        self.neutral_action.copy_(torch.from_numpy(neutral))
+        if self.scaled and isinstance(self.action_space, spaces.Box):
+            low, high = self.action_space.low.ravel().astype(float), self.action_space.high.ravel().astype(float)
+            neutral = np.divide(2 * neutral - low - high, high - low, out=np.zeros_like(neutral), where=high > low)
+        self.motors.neutral.copy_(torch.from_numpy(neutral))
+
+    @contextmanager
+    def one_decision(self, deterministic: bool) -> Iterator[None]:
+        with self.sensors.one_decision(deterministic), self.motors.one_decision(deterministic):
+            yield
+
+    def hold(self, actions: np.ndarray, neutral: torch.Tensor) -> np.ndarray:
+        """``actions``, with ``neutral`` written over those that the current decision locks."""
+        if self.motors.is_open:
+            return actions
+        rows = actions.reshape(-1, self.motors.size)
+        # Within a decision this is its mask. Outside one, it is ϑ and draws nothing.
+        with self.motors.one_decision(deterministic=True):
+            locked = self.motors.mask((len(rows),)).cpu().numpy() == 0
+        return np.where(locked, neutral.cpu().numpy().astype(actions.dtype), rows).reshape(actions.shape)

@@ -1,0 +1,144 @@
+"""Development, as every algorithm has it: ours and SB3's."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.vec_env import VecEnv
+
+from devrl_sb3.development.anatomy import Anatomy, read_anatomy
+from devrl_sb3.development.entries import parse_entries
+from devrl_sb3.development.gates import make_gates
+from devrl_sb3.development.schedule import Progress, Schedule, Unlock
+from devrl_sb3.development.wrappers import watch_next_step
+from devrl_sb3.errors import DivergenceError
+from devrl_sb3.policies.developing import DevelopingPolicy
+
+Development = Sequence[Mapping[str, Any]] | None
+
+#: Of saved models. A release that changes what they hold raises it, and migrates the earlier ones.
+FORMAT_VERSION = 1
+
+
+class Developing(BaseAlgorithm):
+    """Keeps a schedule and applies it to the policy's body.
+
+    A subclass calls ``_setup_development`` once it has a policy, ``_count_step`` after every training step, and
+    ``_develop`` wherever its body may change.
+    """
+
+    policy: DevelopingPolicy
+
+    def __init__(self, *args: Any, development: Development = None, **kwargs: Any) -> None:
+        self.format_version = FORMAT_VERSION
+        self.development = deepcopy(development)
+        #: Unlike SB3's counters, these go on through every ``learn`` and ``load``.
+        self.development_progress: Progress = {"episodes": 0, "steps": 0, "unlocks": [], "stage_returns": []}
+        self._anatomy: Anatomy = {"limbs": {}, "frames": 1}
+        super().__init__(*args, **kwargs)
+
+    @property
+    def unlocks(self) -> list[Unlock]:
+        """The episode and step at which each limb became wholly perceived or controlled."""
+        return self.development_progress["unlocks"]
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        env = self._wrap_env(env, self.verbose)
+        anatomy = self._read_anatomy(env)
+        super().set_env(env, force_reset)
+        self._anatomy = anatomy
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        for name, tensor in self.policy.state_dict().items():
+            if not torch.isfinite(tensor).all():
+                raise DivergenceError(f"{type(self).__name__} has diverged ({name} is not finite) and is not saved")
+        super().save(*args, **kwargs)
+
+    def _before_unlock(self) -> None:
+        """Called before the body changes at a deterministic point."""
+
+    def _forget(self) -> None:
+        """The reset operator."""
+
+    def _setup_development(self) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(f"this model has format {self.format_version}, from a later devrl: upgrade to open it")
+        if not isinstance(self.policy, DevelopingPolicy):
+            known = ", ".join(f"{cls.__module__}.{cls.__name__}" for cls in self.policy_aliases.values())
+            raise ValueError(f"{type(self).__name__}: policy should be, or derive from, one of {known}")
+        if self.env is not None:
+            self._anatomy = self._read_anatomy(self.env)
+        entries = parse_entries(self.development)
+        if any(entry.limb is not None and entry.limb not in self._anatomy["limbs"] for entry in entries):
+            raise ValueError("development names a limb that the saved model doesn't know: load it with an env")
+        gates, self._neutral = make_gates(entries, self._anatomy, self.observation_space, self.action_space)
+        self._schedule = Schedule(gates, self.development_progress)
+        self._episode_returns = np.zeros(self.n_envs)
+        self.policy.body.set_neutral(self._neutral)
+        self.policy.body.set_openness(*self._openness())
+        self.policy.prepare_locked_weights()
+
+    def _read_anatomy(self, env: VecEnv) -> Anatomy:
+        anatomy = read_anatomy(env, parse_entries(self.development))
+        known = self._anatomy["limbs"]
+        for name, limb in anatomy["limbs"].items():
+            if known.get(name, limb) != limb:
+                raise ValueError(f"development: {name!r} is {limb} in this environment, but was {known[name]}")
+        if self.development and hasattr(self, "_schedule") and anatomy["frames"] != self._anatomy["frames"]:
+            raise ValueError("development: this environment stacks another number of frames than the model's")
+        return anatomy
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        if self.env is None:
+            raise ValueError(f"{type(self).__name__} has no environment: pass env to load, or call set_env")
+        previous = self._last_obs
+        total_timesteps, callback = super()._setup_learn(*args, **kwargs)
+        if self._last_obs is not previous:  # The environments were reset.
+            self._episode_returns[:] = 0
+        if self._anatomy["limbs"]:
+            watch_next_step(self.env)
+        # Loaded parameters bring the body that they had, and the schedule has the last word.
+        self.policy.body.set_neutral(self._neutral)
+        self._develop()
+        return total_timesteps, callback
+
+    def _count_step(self, rewards: np.ndarray, ended: list[int]) -> None:
+        """Count one step of every environment; ``ended`` lists those whose episode it ended."""
+        schedule = self._schedule
+        schedule.count(len(rewards), len(ended))
+        if schedule.awaited:
+            normalizer = self._vec_normalize_env
+            self._episode_returns += rewards if normalizer is None else normalizer.get_original_reward()
+            if ended:
+                self.development_progress["stage_returns"] += self._episode_returns[ended].tolist()
+                self._episode_returns[ended] = 0
+
+    def _develop(self) -> None:
+        due = self._schedule.due()
+        if any(not gate.entry.stochastic for gate in due):
+            self._before_unlock()
+        self._schedule.unlock(due)
+        self.policy.grow(*self._openness())
+        if any(gate.entry.reset for gate in due):
+            self._forget()
+        self._record_development()
+
+    def _openness(self) -> tuple[np.ndarray, np.ndarray]:
+        body = self.policy.body
+        return self._schedule.openness("perceive", body.sensors.size), self._schedule.openness(
+            "control", body.motors.size
+        )
+
+    def _record_development(self) -> None:
+        for gate in self._schedule.gates:
+            self.logger.record(f"development/{gate.limb}_{gate.kind}", self._schedule.share(gate))
+        for unlock in self.unlocks:
+            self.logger.record(f"unlock_episode/{unlock['limb']}_{unlock['kind']}", unlock["episode"])
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_schedule", "_neutral", "_episode_returns"]

@@ -1,0 +1,108 @@
+"""Finds Gymnasium wrappers behind which a limb's indices would mean something else."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+
+_KEEP_INDICES = (
+    Monitor,
+    gym.RewardWrapper,
+    gym.wrappers.DtypeObservation,
+    gym.wrappers.NormalizeObservation,
+    gym.wrappers.RescaleObservation,
+    gym.wrappers.TimeLimit,
+)
+
+
+def refusal(wrapper: str) -> str:
+    return (
+        f"the wrapper {wrapper} may change what a limb's indices mean. Give observations and actions by index, as the"
+        " agent sees them, or give that wrapper a `limbs` attribute that is true of its own spaces"
+    )
+
+
+def index_changing_wrapper(env: VecEnv) -> str | None:
+    """The name of a wrapper that, by its kind or its spaces, changes observations or actions."""
+    visited = [index for index, wrapped in enumerate(env.env_is_wrapped(_Inspect)) if wrapped]
+    return next(filter(None, env.get_attr("_index_changing_wrapper", visited)), None)
+
+
+def watch_next_step(env: VecEnv) -> None:
+    """Make the next step fail if any other wrapper alters the action or the observation on its way through."""
+    env.env_is_wrapped(_Watch)
+
+
+class _Visitor(type):
+    """``env_is_wrapped`` is the one call of a VecEnv that hands each environment to our code, in any process."""
+
+    def __instancecheck__(cls, outermost: Any) -> bool:
+        cls.visit(outermost)  # type: ignore[attr-defined]
+        return True
+
+
+class _Inspect(gym.Wrapper, metaclass=_Visitor):
+    @staticmethod
+    def visit(outermost: gym.Wrapper) -> None:
+        culprits = (type(wrapper).__name__ for wrapper in _unvouched(outermost) if _transforms(wrapper))
+        vars(outermost)["_index_changing_wrapper"] = next(culprits, None)
+
+
+class _Watch(gym.Wrapper, metaclass=_Visitor):
+    @staticmethod
+    def visit(outermost: gym.Wrapper) -> None:
+        for wrapper in _unvouched(outermost):
+            vars(wrapper)["step"] = partial(_watched_step, wrapper)
+
+
+def _unvouched(env: gym.Env) -> Iterator[gym.Wrapper]:
+    """The unknown wrappers between the agent and the object that declares the limbs."""
+    while isinstance(env, gym.Wrapper) and not hasattr(env, "limbs"):
+        if not isinstance(env, _KEEP_INDICES):
+            yield env
+        env = env.env
+
+
+def _transforms(wrapper: gym.Wrapper) -> bool:
+    return (
+        isinstance(wrapper, gym.ObservationWrapper | gym.ActionWrapper)
+        or wrapper.observation_space.shape != wrapper.env.observation_space.shape
+        or wrapper.action_space != wrapper.env.action_space
+    )
+
+
+class _Tap(gym.Wrapper):
+    """Remembers the last action and observation that passed."""
+
+    passed: tuple[Any, Any] | None = None
+
+    def step(self, action: Any) -> Any:
+        received = deepcopy(action)
+        result = self.env.step(action)
+        self.passed = (received, deepcopy(result[0]))
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.env, name)
+
+
+def _watched_step(wrapper: gym.Wrapper, action: Any) -> Any:
+    del vars(wrapper)["step"]
+    sent, inner = deepcopy(action), wrapper.env
+    wrapper.env = tap = _Tap(inner)
+    try:
+        result = wrapper.step(action)
+    finally:
+        wrapper.env = inner
+    spaces = (wrapper.action_space, wrapper.observation_space)
+    if tap.passed is None or not all(
+        np.allclose(gym.spaces.flatten(space, outside), gym.spaces.flatten(space, inside), equal_nan=True)
+        for space, outside, inside in zip(spaces, (sent, result[0]), tap.passed, strict=True)
+    ):
+        raise ValueError(f"development: {refusal(type(wrapper).__name__)}")
+    return result

@@ -1,0 +1,1 @@
+"""Policies. Saved models name these modules and classes, so none may move."""

@@ -1,0 +1,55 @@
+"""What every policy with developmental layers offers to its algorithm."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from torch import nn
+
+from devrl_sb3.development.body import Body
+from devrl_sb3.development.weights import LimbWeights, fed_by, lend_second_moments, shrink_locked
+
+
+class DevelopingPolicy(BasePolicy):
+    body: Body
+
+    @abstractmethod
+    def limb_weights(self) -> list[LimbWeights]:
+        """The weights, in all of the networks, that serve one sensor or one motor."""
+
+    @abstractmethod
+    def _rest_locked_outputs(self) -> None:
+        """Make the actor's locked outputs give the neutral action."""
+
+    def _narrow_spread(self, opened: np.ndarray, others: np.ndarray) -> None:
+        """Make the ``opened`` actions' learned spread no wider than the ``others``'."""
+
+    def prepare_locked_weights(self) -> None:
+        """Make a new policy's locked weights small, so that an unlock hardly changes what it does."""
+        if not self.body.is_whole:
+            shrink_locked(self.limb_weights())
+            self._rest_locked_outputs()
+
+    def grow(self, sensors: np.ndarray, motors: np.ndarray) -> None:
+        """Give the body these ϑ, and ready the weights that begin to learn."""
+        body = self.body
+        new_sensors = (body.sensors.shares == 0) & (sensors > 0)
+        old_motors = body.motors.shares > 0
+        new_motors = ~old_motors & (motors > 0)
+        body.set_openness(sensors, motors)
+        if not (new_sensors.any() or new_motors.any()):
+            return
+        owned = (vars(module).get("optimizer") for module in self.modules())
+        optimizers = [optimizer for optimizer in owned if isinstance(optimizer, torch.optim.Optimizer)]
+        for weights in self.limb_weights():
+            for optimizer in optimizers:
+                lend_second_moments(weights, new_sensors if weights.layer is body.sensors else new_motors, optimizer)
+        if new_motors.any() and old_motors.any():
+            self._narrow_spread(new_motors, old_motors)
+
+    def _sensor_weights(self, *first_layers: nn.Linear) -> list[LimbWeights]:
+        if self.features_extractor_class is not FlattenExtractor:
+            return []  # Only its author knows which of a custom extractor's weights read a sensor.
+        return [weights for linear in first_layers for weights in fed_by(linear, self.body.sensors)]

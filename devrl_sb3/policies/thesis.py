@@ -1,0 +1,279 @@
+"""The policy of our own algorithms: a deterministic actor, and the critic that the algorithm asks for."""
+
+from copy import deepcopy
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor, NatureCNN
+from stable_baselines3.common.type_aliases import PyTorchObs
+from torch import nn
+
+from devrl_sb3.development.body import Body
+from devrl_sb3.development.weights import LimbWeights, rest_locked
+from devrl_sb3.maths.actions import to_bounds
+from devrl_sb3.networks.autograd import AutogradNetwork
+from devrl_sb3.networks.compiled import CompiledNetwork, obstacle
+from devrl_sb3.networks.network import Network
+from devrl_sb3.networks.normalizer import Normalizer
+from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron, Role, WeightInit
+from devrl_sb3.networks.rows import Rows
+from devrl_sb3.policies.developing import DevelopingPolicy
+from devrl_sb3.settings import Count, Positive, PositiveFraction, checked
+
+Backend = Literal["auto", "compiled", "autograd"]
+
+ACTIVATIONS: dict[str, type[nn.Module]] = {
+    "leaky_relu": nn.LeakyReLU,
+    "relu": nn.ReLU,
+    "tanh": nn.Tanh,
+    "lecun_tanh": LeCunTanh,
+}
+OPTIMIZERS: dict[str, Any] = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD, "rprop": torch.optim.Rprop}
+THESIS_OPTIMIZER_KWARGS: dict[Any, dict[str, Any]] = {
+    torch.optim.Adam: {"betas": (0.0, 0.999), "eps": 1e-8},
+    torch.optim.Rprop: {"etas": (0.5, 1.2), "step_sizes": (0.0, 50.0)},
+}
+#: Weights in one network, above which "auto" picks autograd. See docs/speed.md.
+LARGEST_COMPILED = 1_000_000
+
+
+class MlpPolicy(DevelopingPolicy):
+    """The defaults are the thesis's. Each algorithm has its own, which ``policy_kwargs`` override one by one.
+
+    :param net_arch: the hidden sizes of both networks, or ``{"pi": [...], "vf": [...]}`` (``"qf"`` means ``"vf"``).
+    :param activation_fn: of the hidden layers, by name or class.
+    :param output_activation: of the actor.
+    :param weight_init: N(0, 0.01²) everywhere, or He's N(0, 2 / fan-in) in the hidden layers.
+    :param optimizer_class: by name or class. Adam and Rprop get the thesis's constants.
+    :param optimizer_kwargs: overrides those constants.
+    :param normalize_actor_input: the thesis's batch normalisation.
+    :param normalize_critic_input: the same for the critic's observations. Actions are never normalised.
+    :param input_decay: of the running statistics, for each training batch; 1 forgets nothing.
+    :param input_clip: the largest size of a normalised input.
+    :param critic: what the algorithm needs.
+    :param target_networks: whether the algorithm needs them.
+    :param backend: the implementation that runs the networks.
+    """
+
+    default_extractor: ClassVar[type[BaseFeaturesExtractor]] = FlattenExtractor
+    action_space: spaces.Box
+    critic: Perceptron
+    actor_target: Perceptron
+    critic_target: Perceptron
+    low: torch.Tensor
+    high: torch.Tensor
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Box,
+        net_arch: list[Count] | dict[Literal["pi", "vf", "qf"], list[Count]] | None = None,
+        activation_fn: Literal["leaky_relu", "relu", "tanh", "lecun_tanh"] | type[nn.Module] = "leaky_relu",
+        output_activation: Literal["tanh", "linear"] = "tanh",
+        weight_init: WeightInit = "normal",
+        optimizer_class: Literal["adam", "sgd", "rprop"] | type[torch.optim.Optimizer] = "adam",
+        optimizer_kwargs: dict[str, Any] | None = None,
+        normalize_actor_input: bool = False,
+        normalize_critic_input: bool = False,
+        input_decay: PositiveFraction = 0.999,
+        input_clip: Positive | None = None,
+        features_extractor_class: type[BaseFeaturesExtractor] | None = None,
+        features_extractor_kwargs: dict[str, Any] | None = None,
+        normalize_images: bool = True,
+        critic: Literal["v", "q"] | None = None,
+        target_networks: bool = False,
+        backend: Backend = "auto",
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
+        self.settings = settings = {name: checked(MlpPolicy, name, value) for name, value in given.items()}
+        optimizer = OPTIMIZERS.get(settings["optimizer_class"], optimizer_class)
+        super().__init__(
+            observation_space,
+            action_space,
+            features_extractor_class or self.default_extractor,
+            dict(features_extractor_kwargs or {}),
+            normalize_images=normalize_images,
+            optimizer_class=optimizer,
+            optimizer_kwargs=THESIS_OPTIMIZER_KWARGS.get(optimizer, {}) | _numbers(optimizer_kwargs or {}),
+        )
+        self.rows = Rows(observation_space)
+        self.body = Body(observation_space, action_space)
+        self.register_buffer("low", torch.tensor(action_space.low.ravel()), persistent=False)
+        self.register_buffer("high", torch.tensor(action_space.high.ravel()), persistent=False)
+        rng = seeded_by_torch()
+        self.actor = self._make("actor", rng)
+        if critic is not None:
+            self.critic = self._make(critic, rng)
+        if target_networks:
+            self.actor_target, self.critic_target = self.twin(self.actor), self.twin(self.critic)
+        self.unbind()
+
+    def forward(self, observation: PyTorchObs, deterministic: bool = True) -> torch.Tensor:
+        """The actions, in the environment's units and within its bounds. This is what an export captures."""
+        with self.body.one_decision(deterministic):
+            scaled = self.actor(self.rows.encode_tensor(observation))
+            is_open = self.body.motors.mask(scaled.shape[:-1]) > 0
+        actions = ((self.high + self.low) / 2 + (self.high - self.low) / 2 * scaled).clamp(self.low, self.high)
+        actions = torch.where(is_open, actions, self.body.neutral_action.to(actions.dtype))
+        return actions.reshape(-1, *self.action_space.shape)
+
+    def predict(
+        self,
+        observation: np.ndarray | dict[str, np.ndarray],
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """The actor's action, without exploration noise. Only stochastic masks depend on ``deterministic``."""
+        actor = self.networks()["actor"]
+        sensors, motors = self._layers
+        shape = self.observation_space.shape
+        if (
+            isinstance(actor, CompiledNetwork)
+            and isinstance(observation, np.ndarray)
+            and shape in (observation.shape, observation.shape[1:])
+            and (deterministic or not (sensors.is_random or motors.is_random))
+        ):
+            mask = motors.expected_mask
+            actions = self.to_environment(actor.act(self.rows.encode(observation), sensors.expected_mask, mask), mask)
+            return actions[0] if observation.shape == shape else actions, state
+        return super().predict(observation, state, episode_start, deterministic)
+
+    def to_environment(self, actions: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
+        """Actions in [-1, 1] as the environment takes them, the locked ones being exactly neutral."""
+        low, high, neutral = self._bounds
+        sent = to_bounds(actions, low, high, motor_mask, neutral)
+        return sent if self._has_flat_actions else sent.reshape(-1, *self.action_space.shape)
+
+    def networks(self) -> dict[str, Network]:
+        """The array networks, by the name of their module. They are bound again if its memory was replaced."""
+        for network in self._networks.values():
+            if network.is_stale():
+                break
+        else:
+            if self._networks:
+                return self._networks
+        implementation = CompiledNetwork if self.why_not_compiled() is None else AutogradNetwork
+        self._networks = {name: implementation(module) for name, module in self._perceptrons().items()}
+        self._layers = (self.body.sensors, self.body.motors)
+        self._bounds = tuple(each.cpu().numpy() for each in (self.low, self.high, self.body.neutral_action))
+        self._has_flat_actions = len(self.action_space.shape) == 1
+        return self._networks
+
+    def unbind(self) -> None:
+        """Make the next call to ``networks`` choose and bind them anew."""
+        self._networks: dict[str, Network] = {}
+
+    def why_not_compiled(self) -> str | None:
+        backend = self.settings["backend"]
+        if backend == "autograd":
+            return "it was asked for"
+        for name, module in self._perceptrons().items():
+            if reason := obstacle(module):
+                if backend == "compiled":
+                    raise ValueError(f"backend='compiled' can't run the {name}: {reason}")
+                return reason
+            if backend == "auto" and sum(each.numel() for each in module.parameters()) > LARGEST_COMPILED:
+                return "it is large"
+        return None
+
+    def twin(self, module: Perceptron) -> Perceptron:
+        """A copy with weights of its own and no optimiser, which shares the body and the input statistics."""
+        shared = (module.body, module.normalizer, module.rows)
+        return deepcopy(module, {id(each): each for each in shared} | {id(module.optimizer): None})
+
+    def limb_weights(self) -> list[LimbWeights]:
+        return [weights for module in self._perceptrons().values() for weights in module.limb_weights()]
+
+    def load_from_vector(self, vector: np.ndarray) -> None:
+        super().load_from_vector(vector.copy())  # Else the parameters would alias the caller's array.
+
+    def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> torch.Tensor:
+        return self(observation, deterministic)
+
+    def _rest_locked_outputs(self) -> None:
+        for module in self._perceptrons().values():
+            if module.role == "actor":
+                rest_locked(module.linears[-1], self.body.motors, module.squash)
+
+    def _perceptrons(self) -> dict[str, Perceptron]:
+        return {name: module for name, module in self.named_children() if isinstance(module, Perceptron)}
+
+    def _make(self, role: Role, rng: np.random.Generator) -> Perceptron:
+        settings, is_actor = self.settings, role == "actor"
+        normalizer = None
+        if settings["normalize_actor_input" if is_actor else "normalize_critic_input"] and self.rows.continuous.any():
+            normalizer = Normalizer(self.rows.continuous, settings["input_decay"], settings["input_clip"])
+        module = Perceptron(
+            role,
+            self.rows,
+            self.body,
+            self.make_features_extractor(),
+            normalizer,
+            _hidden_sizes(settings["net_arch"], is_actor),
+            ACTIVATIONS.get(settings["activation_fn"], settings["activation_fn"]),
+            is_actor and settings["output_activation"] == "tanh",
+            settings["weight_init"],
+            self.normalize_images,
+        )
+        module.draw_weights(rng)
+        if settings["critic"] is not None:  # The algorithm sets the rates.
+            module.optimizer = self.optimizer_class(module.parameters(), **self.optimizer_kwargs)
+        return module
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        # A policy saved alone may be loaded on any device.
+        return self.settings | ({"backend": "auto"} if self.settings["backend"] == "compiled" else {})
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Any:
+        self.unbind()  # `.to()` and its like may replace any tensor.
+        return super()._apply(*args, **kwargs)
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        self.unbind()
+        super()._load_from_state_dict(*args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_networks": {}}
+
+
+class CnnPolicy(MlpPolicy):
+    """For images."""
+
+    default_extractor = NatureCNN
+
+
+class MultiInputPolicy(MlpPolicy):
+    """For Dict observations."""
+
+    default_extractor = CombinedExtractor
+
+
+def seeded_by_torch() -> np.random.Generator:
+    """A generator of its own that SB3's seeding reaches."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))
+
+
+def _hidden_sizes(net_arch: list[int] | dict[str, list[int]] | None, is_actor: bool) -> list[int]:
+    if not isinstance(net_arch, dict):
+        return [50, 25] if net_arch is None else net_arch
+    given = [net_arch[key] for key in (("pi",) if is_actor else ("vf", "qf")) if key in net_arch]
+    if len(given) != 1:
+        raise ValueError(f"net_arch={net_arch} should have 'pi', and one of 'vf' and 'qf'")
+    return given[0]
+
+
+def _numbers(options: dict[str, Any]) -> dict[str, Any]:
+    """Optimiser options as torch and the kernels want them: YAML gives lists, whole numbers, and 1e-8 as text."""
+    if "lr" in options:
+        raise ValueError("optimizer_kwargs can't hold 'lr': use learning_rate and critic_learning_rate")
+    return {
+        name: tuple(map(float, value))
+        if isinstance(value, list | tuple)
+        else float(value)
+        if isinstance(value, str)
+        else value
+        for name, value in options.items()
+    }
