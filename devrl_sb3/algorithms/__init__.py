@@ -1,0 +1,1 @@
+"""One module for each learning rule, and the loop that they share."""

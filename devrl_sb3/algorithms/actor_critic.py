@@ -1,0 +1,185 @@
+"""What the gradient learners share: exploration, learning rates, the reward scale, and steps that recur in the rules."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
+
+from devrl_sb3.algorithms.learner import Learner, Step
+from devrl_sb3.maths.actions import hold, inverted
+from devrl_sb3.maths.exploration import epsilon_greedy, truncated_gaussian
+from devrl_sb3.maths.returns import track_returns
+from devrl_sb3.policies.thesis import MlpPolicy
+from devrl_sb3.settings import Fraction, Positive, PositiveFraction, Rate
+
+Policy = str | type[MlpPolicy]
+Env = GymEnv | str | None
+RewardScale = Positive | Literal["auto"]
+
+
+class ActorCritic(Learner):
+    """An actor that explores, and a critic.
+
+    :param learning_rate: the actor's; a number, or a function of the share of training that remains.
+    :param critic_learning_rate: the critic's, likewise.
+    :param gamma: the discount.
+    :param reward_scale: multiplies rewards. ``"auto"`` divides them by the RMS of the discounted returns so far.
+    :param exploration: a Gaussian around the actor's output, truncated to the bounds, or uniform actions at times.
+    :param sigma: the Gaussian's spread, where actions span [-1, 1].
+    :param epsilon: how often ``"epsilon_greedy"`` takes a uniform action.
+    """
+
+    critic_kind: ClassVar[Literal["v", "q"]]
+    policy_defaults: ClassVar[dict[str, Any]] = {
+        "weight_init": "fan_in",
+        "normalize_actor_input": True,
+        "normalize_critic_input": True,
+        "input_decay": 1.0,
+        "input_clip": 5.0,
+    }
+
+    def __init__(
+        self,
+        policy: Policy,
+        env: Env,
+        learning_rate: Rate,
+        critic_learning_rate: Rate,
+        *,
+        sigma: Positive,
+        gamma: Fraction = 0.99,
+        reward_scale: RewardScale = "auto",
+        exploration: Literal["gaussian", "epsilon_greedy"] = "gaussian",
+        epsilon: PositiveFraction = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.critic_learning_rate = critic_learning_rate
+        self.gamma = gamma
+        self.reward_scale = reward_scale
+        self.exploration = exploration
+        self.sigma = sigma
+        self.epsilon = epsilon
+        self._return_moments = np.zeros(2)
+        super().__init__(policy, env, **kwargs)
+
+    def dump_logs(self) -> None:
+        self.logger.record("train/learning_rate", self.lr_schedule(self._current_progress_remaining))
+        self.logger.record("train/critic_learning_rate", self.critic_lr_schedule(self._current_progress_remaining))
+        self.logger.record("train/reward_scale", self._scale)
+        if len(self._critic_errors):
+            self.logger.record("train/critic_loss", float(np.mean(np.square(self._critic_errors, dtype=float))))
+        super().dump_logs()
+
+    @abstractmethod
+    def _update(self, step: Step) -> None: ...
+
+    def _decide(
+        self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        proposed = self._actor.act(observations, sensor_mask, motor_mask)
+        taken = self._explore(proposed)
+        if len(motor_mask):
+            hold(taken, proposed, motor_mask)
+        return proposed, taken
+
+    def _learn_from(self, step: Step) -> None:
+        if self.reward_scale == "auto":
+            self._scale = track_returns(self._returns, self._return_moments, step.rewards, step.dones, self.gamma)
+        if self._has_schedule:
+            self._set_rates()
+        self._update(step)
+
+    def _explore(self, proposed: np.ndarray) -> np.ndarray:
+        """a ~ μ."""
+        if self.exploration == "gaussian":
+            return truncated_gaussian(proposed, self.sigma, self._rng.random(proposed.shape))
+        return epsilon_greedy(proposed, self.epsilon, self._rng)
+
+    def _fit_critic(
+        self,
+        inputs: tuple[np.ndarray, ...],
+        values: np.ndarray,
+        targets: np.ndarray,
+        steps: int = 1,
+        reset: bool = False,
+    ) -> None:
+        """Descend half the mean squared error. The critic's latest call must be the one that gave ``values``."""
+        if reset:
+            self._critic.reset()
+        for step in range(steps):
+            if step or reset:
+                values = self._critic(*inputs)
+            self._critic_errors = errors = values - targets
+            self._critic.descend(errors / len(errors) if len(errors) > 1 else errors)
+
+    def _mean_q(self, observations: np.ndarray, proposed: np.ndarray, draws: int) -> np.ndarray:
+        """The mean of Q(s, a′) over draws a′ ~ μ."""
+        actions = self._explore(proposed.repeat(draws, axis=0))
+        return self._critic(observations.repeat(draws, axis=0), actions).reshape(-1, draws).mean(axis=1)
+
+    def _climb_q(self, observations: np.ndarray, invert: bool) -> None:
+        """One actor step along the mean of ∂Q(s, a)/∂a at a = π(s)."""
+        proposed = self._actor(observations)
+        self._critic(observations, proposed)
+        ascent = self._critic.action_gradient()
+        self._actor.descend((inverted(ascent, proposed) if invert else ascent) / -len(ascent))
+
+    def _observe(self, observations: np.ndarray) -> None:
+        self._actor.observe(observations)
+        self._critic.observe(observations)
+
+    def _renormalized(self, observations: np.ndarray) -> np.ndarray:
+        """Observations out of a memory, as VecNormalize would give them now."""
+        if self._vec_normalize_env is None or not self._keeps_experience():
+            return observations
+        rows = self.policy.rows
+        return rows.encode(self._vec_normalize_env.normalize_obs(rows.decode(observations)))
+
+    def _scaled(self, rewards: np.ndarray) -> np.ndarray:
+        if self._vec_normalize_env is not None and self._keeps_experience() and self.reward_scale != "auto":
+            rewards = self._vec_normalize_env.normalize_reward(rewards)
+        return rewards if self._scale == 1 else rewards * self._scale
+
+    def _require_linear_output(self) -> None:
+        if (self._policy_defaults | self.policy_kwargs).get("output_activation") != "linear":
+            raise ValueError(
+                f"{type(self).__name__}: invert_gradients=True needs policy_kwargs={{'output_activation': 'linear'}}"
+            )
+
+    def _set_rates(self) -> None:
+        for network, schedule in ((self._actor, self.lr_schedule), (self._critic, self.critic_lr_schedule)):
+            assert network.module.optimizer is not None
+            update_learning_rate(network.module.optimizer, schedule(self._current_progress_remaining))
+
+    def _bind(self) -> None:
+        super()._bind()
+        self._critic = self._networks["critic"]
+        self._set_rates()
+
+    def _cut_episodes(self) -> None:
+        self._before_unlock()
+        self._returns[:] = 0
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self.critic_lr_schedule = FloatSchedule(self.critic_learning_rate)
+        self._has_schedule = callable(self.learning_rate) or callable(self.critic_learning_rate)
+        # Before the networks are bound, since Rprop takes its first step size from the rate.
+        for module, schedule in ((self.policy.actor, self.lr_schedule), (self.policy.critic, self.critic_lr_schedule)):
+            assert module.optimizer is not None
+            update_learning_rate(module.optimizer, schedule(1.0))
+        self._returns = np.zeros(self.n_envs)
+        self._scale = 1.0 if self.reward_scale == "auto" else self.reward_scale
+        self._critic_errors = np.empty(0)
+
+    def _policy_needs(self) -> dict[str, Any]:
+        return {"critic": self.critic_kind}
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.actor.optimizer", "policy.critic.optimizer"], []
+
+    def _excluded_save_params(self) -> list[str]:
+        transient = ["_critic", "_critic_errors", "_returns", "_scale", "_has_schedule"]
+        return [*super()._excluded_save_params(), "lr_schedule", "critic_lr_schedule", *transient]

@@ -1,0 +1,124 @@
+"""CMA-ES on the actor's weights (thesis, 4.2), by Hansen's ``cma`` package."""
+
+import gc
+import io
+import math
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
+
+from devrl_sb3.algorithms.actor_critic import Env, Policy
+from devrl_sb3.algorithms.search import Candidate, Search
+from devrl_sb3.settings import Count, Positive
+
+#: A full covariance needs about 60 bytes for each pair of weights, which is 6 GB at this size.
+LARGEST_FULL_COVARIANCE = 10_000
+
+
+class CMAES(Search):
+    """Samples a population from a Gaussian, and moves its mean and covariance towards the better candidates.
+
+    :param population_size: candidates in a generation.
+    :param sigma: σ₀, the spread of the first generation.
+    :param diagonal: adapt only the variances, in time and memory that grow linearly with the number of weights.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        env: Env,
+        *,
+        population_size: Annotated[Count, Field(ge=4)] = 25,
+        sigma: Positive = 0.3,
+        diagonal: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        self.population_size = population_size
+        self.sigma = sigma
+        self.diagonal = diagonal
+        # A model loaded without its covariance goes on from these two.
+        self.search_mean: np.ndarray | None = None
+        self.search_sigma: float | None = None
+        super().__init__(policy, env, **kwargs)
+
+    def save_replay_buffer(self, path: str | Path | io.BufferedIOBase) -> None:
+        """Save the covariance with the rest of the search's state. The name is the one that RL Zoo calls."""
+        save_to_pkl(path, self._strategy, self.verbose)
+
+    def load_replay_buffer(self, path: str | Path | io.BufferedIOBase, truncate_last_traj: bool = True) -> None:
+        """Go on with a saved search. ``truncate_last_traj`` is RL Zoo's, and has no effect."""
+        strategy = load_from_pkl(path, self.verbose)
+        sizes = (len(self._best_weights()), self.population_size)
+        if strategy is not None and (getattr(strategy, "N", None), getattr(strategy, "popsize", None)) != sizes:
+            raise ValueError(f"{path} is not a search of {sizes[0]} weights with a population of {sizes[1]}")
+        self._before_unlock()
+        self._strategy = strategy
+
+    def dump_logs(self) -> None:
+        self.logger.record("train/sigma", self.search_sigma or self.sigma)
+        super().dump_logs()
+
+    def _propose(self) -> list[Candidate]:
+        if self._generation:
+            return []
+        if self._strategy is None:
+            self._strategy = self._new_strategy()
+        self._generation = [Candidate(weights) for weights in self._strategy.ask()]
+        return list(self._generation)
+
+    def _on_score(self) -> None:
+        scores = [candidate.score for candidate in self._generation if candidate.score is not None]
+        if len(scores) < len(self._generation):
+            return
+        strategy = self._strategy
+        strategy.tell([candidate.weights for candidate in self._generation], [-score for score in scores])
+        strategy.mean = self._with_resting_weights(strategy.mean)
+        self.search_mean, self.search_sigma = strategy.mean.copy(), float(strategy.sigma)
+        self._generation = []
+        self._n_updates += 1
+
+    def _before_unlock(self) -> None:
+        """Scores from two bodies can't be ranked together, so the generation under way is dropped."""
+        super()._before_unlock()
+        self._queue, self._generation = [], []
+
+    def _forget(self) -> None:
+        self._strategy = self.search_mean = self.search_sigma = None
+        gc.collect()  # A strategy refers to itself, and its matrices should go before the next one's come.
+
+    def _new_strategy(self) -> Any:
+        import cma  # Here, because it loads Matplotlib.
+
+        options = {
+            "popsize": self.population_size,
+            "CMA_diagonal": self.diagonal,
+            # Its alternative for large diagonal searches can't drop a generation.
+            "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
+            # With a sampler of its own and no seed, it leaves NumPy's global generator alone.
+            "randn": partial(_standard_normal, self._rng),
+            "seed": math.nan,
+            "verbose": -10,  # It neither prints, nor reads or writes a file.
+        }
+        mean = self._best_weights() if self.search_mean is None else self.search_mean
+        return cma.CMAEvolutionStrategy(mean.astype(float), self.search_sigma or self.sigma, options)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        if not self.diagonal and (weights := len(self._best_weights())) > LARGEST_FULL_COVARIANCE:
+            raise ValueError(
+                f"CMAES: a full covariance is limited to {LARGEST_FULL_COVARIANCE:,} weights, and this actor has"
+                f" {weights:,}. Set diagonal=True, or a smaller net_arch"
+            )
+        self._strategy: Any = None
+        self._generation: list[Candidate] = []
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_strategy", "_generation"]
+
+
+def _standard_normal(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    return rng.standard_normal(shape)

@@ -1,0 +1,306 @@
+"""The collection loop that all our own algorithms share."""
+
+import time
+from abc import abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import gymnasium as gym
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
+from stable_baselines3.common.vec_env import VecEnv
+from threadpoolctl import ThreadpoolController
+
+from devrl_sb3.development.mixin import Developing, Development
+from devrl_sb3.errors import DivergenceError
+from devrl_sb3.policies.thesis import Backend, CnnPolicy, MlpPolicy, MultiInputPolicy, seeded_by_torch
+from devrl_sb3.settings import Count, Whole, checked, constructor_parameters, unknown
+from devrl_sb3.vec_env import LeanVecEnv
+
+_CHECKED_ELSEWHERE = ("policy", "env", "device", "development", "stats_window_size", "_init_setup_model")
+_SET_BY_THE_ALGORITHM = ("observation_space", "action_space", "critic", "target_networks", "backend")
+
+
+class Step(NamedTuple):
+    """One step of every environment, a row each. Actions are in [-1, 1]."""
+
+    observations: np.ndarray
+    proposed: np.ndarray  # u, the actor's output.
+    taken: np.ndarray  # a, after exploration.
+    motor_mask: np.ndarray
+    rewards: np.ndarray
+    next_observations: np.ndarray  # Where an episode ended, its last observation.
+    terminated: np.ndarray
+    dones: np.ndarray
+    ended: list[int]  # The indices of ``dones``.
+
+
+class Learner(Developing):
+    """Steps the environments, and leaves ``_decide`` and ``_learn_from`` to the learning rule.
+
+    :param policy: ``"MlpPolicy"``, ``"CnnPolicy"`` or ``"MultiInputPolicy"``, or a class derived from one.
+    :param env: an environment with bounded Box actions, a VecEnv of them, or an id.
+    :param development: the limbs that start locked, and when each opens.
+    :param policy_kwargs: arguments of the policy, which override the algorithm's ``policy_defaults`` one by one.
+    :param backend: what runs the networks. ``"auto"`` takes the compiled kernels wherever they apply.
+    :param stats_window_size: how many episodes the logged means cover.
+    :param device: ``"auto"`` stays on the CPU when the compiled kernels apply.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "MlpPolicy": MlpPolicy,
+        "CnnPolicy": CnnPolicy,
+        "MultiInputPolicy": MultiInputPolicy,
+    }
+    policy_defaults: ClassVar[dict[str, Any]] = {}
+    policy: MlpPolicy
+
+    def __init__(
+        self,
+        policy: str | type[MlpPolicy],
+        env: GymEnv | str | None,
+        *,
+        development: Development = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        backend: Backend = "auto",
+        stats_window_size: Count = 100,
+        tensorboard_log: str | Path | None = None,
+        verbose: int = 0,
+        seed: Whole | None = None,
+        device: torch.device | str = "auto",
+        _init_setup_model: bool = True,
+    ) -> None:
+        super().__init__(
+            policy,
+            env,
+            learning_rate=vars(self).get("learning_rate", 0.0),
+            development=development,
+            policy_kwargs=policy_kwargs,
+            stats_window_size=checked(Learner, "stats_window_size", stats_window_size),
+            tensorboard_log=tensorboard_log,
+            verbose=verbose,
+            seed=seed,
+            device=device,
+            support_multi_env=True,
+        )
+        self.backend = backend
+        self._requested_device = device
+        # Saved with the model, which thus keeps its networks when a later release has other defaults.
+        self._policy_defaults = dict(self.policy_defaults)
+        if _init_setup_model:
+            self._setup_model()
+
+    @property
+    def active_backend(self) -> str:
+        """``"compiled"`` or ``"autograd"``."""
+        return "compiled" if self.policy.why_not_compiled() is None else "autograd"
+
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int | None = 10,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        """Train for ``total_timesteps`` more steps, logging every ``log_interval`` episodes and at the end.
+
+        With ``reset_num_timesteps=False`` the episodes go on where they stopped, so several calls equal a long one.
+        """
+        self.policy.unbind()  # The user may have frozen a layer, or hooked one.
+        self._bind()
+        try:
+            # BLAS threads only slow matrices this small, and their number would change the rounding.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                if reset_num_timesteps or self._last_obs is None:
+                    self._cut_episodes()
+                total_timesteps, callback = self._setup_learn(
+                    total_timesteps, callback, reset_num_timesteps, tb_log_name or type(self).__name__, progress_bar
+                )
+                callback.on_training_start(locals(), globals())
+                while self.num_timesteps < total_timesteps and self._collect_rollout(callback, log_interval):
+                    pass
+        except DivergenceError as error:
+            raise DivergenceError(
+                f"{type(self).__name__} stopped at step {self.num_timesteps}: {error}. That update was not applied."
+                " Check the rewards and observations, or lower the learning rates"
+            ) from None
+        if log_interval is not None and self._logged_at != self.num_timesteps:
+            self.dump_logs()
+        callback.on_training_end()
+        return self
+
+    def dump_logs(self) -> None:
+        record = self.logger.record
+        seconds = max(time.time_ns() - self.start_time, 1) / 1e9
+        record("time/episodes", self._episode_num, exclude="tensorboard")
+        record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
+        record("time/time_elapsed", int(seconds), exclude="tensorboard")
+        record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
+        if self.ep_info_buffer:
+            record("rollout/ep_rew_mean", float(np.mean([episode["r"] for episode in self.ep_info_buffer])))
+            record("rollout/ep_len_mean", float(np.mean([episode["l"] for episode in self.ep_info_buffer])))
+        if self.ep_success_buffer:
+            record("rollout/success_rate", float(np.mean(self.ep_success_buffer)))
+        record("train/backend", type(self._actor).__name__.removesuffix("Network").lower(), exclude="tensorboard")
+        record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self._record_development()
+        self.logger.dump(step=self.num_timesteps)
+        self._logged_at = self.num_timesteps
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        super().set_random_seed(seed)
+        # Learning draws from this alone, so nothing that a callback or a test episode draws can change it.
+        self._rng = seeded_by_torch()
+
+    @abstractmethod
+    def _decide(
+        self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The proposed and the taken actions."""
+
+    @abstractmethod
+    def _learn_from(self, step: Step) -> None: ...
+
+    def _cut_episodes(self) -> None:
+        """Deal with the unfinished episodes, because the environments are about to be reset."""
+
+    def _check_settings(self) -> None:
+        """Refuse settings that are valid one by one, but not together."""
+
+    def _policy_needs(self) -> dict[str, Any]:
+        return {}
+
+    def _keeps_experience(self) -> bool:
+        """Whether steps outlive VecNormalize's current statistics, and so must be handed over unnormalised."""
+        return False
+
+    def _bind(self) -> None:
+        self._networks = self.policy.networks()
+        self._actor = self._networks["actor"]
+        self.policy.body.rng = self._rng
+
+    def _collect_rollout(self, callback: BaseCallback, log_interval: int | None) -> bool:
+        """Step until an episode ends or the budget does. False if a callback asked to stop."""
+        env, policy, schedule = self.env, self.policy, self._schedule
+        assert env is not None
+        callback.on_rollout_start()
+        self._bind()
+        encode, sensors, motors = policy.rows.encode, policy.body.sensors, policy.body.motors
+        n_envs, normalizer = env.num_envs, self._vec_normalize_env
+        observations, nowhere = encode(self._last_obs), np.zeros(n_envs, bool)
+        while True:
+            motor_mask = motors.draw_array(n_envs, self._rng)
+            proposed, taken = self._decide(observations, sensors.draw_array(n_envs, self._rng), motor_mask)
+            actions = policy.to_environment(taken, motor_mask)
+            new_obs, rewards, dones, infos = env.step(actions)
+            self.num_timesteps += n_envs
+            ended = dones.nonzero()[0].tolist()
+            self._count_step(rewards, ended)
+
+            callback.update_locals(locals())
+            continue_training = callback.on_step()
+            is_last = bool(ended) or not continue_training or self.num_timesteps >= self._total_timesteps
+            if is_last:
+                callback.on_rollout_end()
+            if policy.networks() is not self._networks:  # A callback may have loaded or moved parameters.
+                self._bind()
+
+            # The step is learned from even when a callback stops the run, so that a later call misses nothing.
+            following = encode(new_obs)
+            step = Step(observations, proposed, taken, motor_mask, rewards.copy(), following, nowhere, dones, ended)
+            if ended:
+                step = self._with_last_observations(step, infos)
+                self._update_info_buffer(infos, dones)
+            if normalizer is not None and self._keeps_experience():
+                step = self._unnormalized(step)
+            self._last_obs, self._last_episode_starts, observations = new_obs, dones, following
+            self._current_progress_remaining = max(1 - self.num_timesteps / self._total_timesteps, 0.0)
+            self._learn_from(step)
+            if schedule.needs_attention:
+                self._develop()
+
+            if is_last:
+                before, self._episode_num = self._episode_num, self._episode_num + len(ended)
+                if log_interval and self._episode_num // log_interval > before // log_interval:
+                    self.dump_logs()
+                return continue_training
+
+    def _with_last_observations(self, step: Step, infos: list[dict[str, Any]]) -> Step:
+        """A VecEnv has already reset the environments that ended, and keeps what they last saw in their info."""
+        next_observations, terminated = step.next_observations.copy(), step.terminated.copy()
+        for index in step.ended:
+            next_observations[index] = self.policy.rows.encode(infos[index]["terminal_observation"])[0]
+            terminated[index] = not infos[index].get("TimeLimit.truncated", False)
+        return step._replace(next_observations=next_observations, terminated=terminated)
+
+    def _unnormalized(self, step: Step) -> Step:
+        normalizer, rows = self._vec_normalize_env, self.policy.rows
+        assert normalizer is not None
+        previous, self._last_original_obs = self._last_original_obs, normalizer.get_original_obs()
+        next_observations = rows.encode(self._last_original_obs)
+        if step.ended:
+            last = normalizer.unnormalize_obs(rows.decode(step.next_observations[step.ended]))
+            next_observations[step.ended] = rows.encode(last)
+        return step._replace(
+            observations=rows.encode(previous),
+            rewards=normalizer.get_original_reward(),
+            next_observations=next_observations,
+        )
+
+    def _setup_model(self) -> None:
+        # Here rather than in the constructor, because `load` overrides settings without calling that.
+        ours = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("devrl_sb3."))
+        for name in constructor_parameters(ours):
+            if name not in _CHECKED_ELSEWHERE:
+                setattr(self, name, checked(ours, name, getattr(self, name)))
+        self._check_settings()
+        self._setup_lr_schedule()
+        self.set_random_seed(self.seed)
+        self.policy = self._make_policy()
+        if str(self._requested_device) == "auto" and self.active_backend == "compiled":
+            self.device = torch.device("cpu")
+        self.policy.to(self.device)
+        self._setup_development()
+        self._logged_at = -1
+        reason = self.policy.why_not_compiled()
+        if self.verbose >= 1:
+            print(f"Using the autograd backend: {reason}" if reason else "Using the compiled backend, on the CPU")
+
+    def _make_policy(self) -> MlpPolicy:
+        if not issubclass(self.policy_class, MlpPolicy):
+            raise ValueError(f"{type(self).__name__}: policy should derive from devrl_sb3.policies.thesis.MlpPolicy")
+        known = constructor_parameters(self.policy_class).keys() - _SET_BY_THE_ALGORITHM
+        for key in self.policy_kwargs:
+            if key not in known:
+                raise ValueError(f"{type(self).__name__}: {unknown('key in policy_kwargs', key, known)}")
+        assert isinstance(self.action_space, gym.spaces.Box)
+        settings = self._policy_defaults | self.policy_kwargs | self._policy_needs()
+        return self.policy_class(self.observation_space, self.action_space, backend=self.backend, **settings)
+
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:  # type: ignore[override]
+        space = env.action_space
+        if not (isinstance(space, gym.spaces.Box) and space.is_bounded() and space.dtype in (np.float32, np.float64)):
+            raise ValueError(f"{cls.__name__} needs a bounded Box of floats as its action space, not {space}")
+        if isinstance(env, gym.Env):
+            monitored = Monitor(env) if monitor_wrapper and not is_wrapped(env, Monitor) else env
+            env = LeanVecEnv([lambda: monitored])
+        return super()._wrap_env(env, verbose, monitor_wrapper)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_requested_device", "_rng", "_networks", "_actor", "_logged_at"]
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # The kernels call SciPy's BLAS, which must be loaded to be found.
+
+    return ThreadpoolController()
