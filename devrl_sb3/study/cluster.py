@@ -1,0 +1,175 @@
+"""Runs jobs on Dask: local processes, or the workers of a scheduler that is already there."""
+
+import gc
+import itertools
+import logging
+import queue
+import signal
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, Future, KilledWorker, LocalCluster, Reschedule, Worker, get_worker
+
+from devrl_sb3.study.errors import ClusterError
+from devrl_sb3.study.outcome import Outcome, Record, one_line
+from devrl_sb3.study.plan import Recipe
+from devrl_sb3.study.progress import Job, Progress
+
+#: Seconds between two reports of a job's progress, and between two counts of the workers.
+PULSE = 1.0
+CONNECT_SECONDS = 20
+
+_LOCAL_CONFIG = {
+    # These watch the workers a hundred times a second, and each time a job has to give up the interpreter.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.limit": "1h",
+    # Dask's value makes the allocator go to the kernel for every array of some size.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # A local worker's death is seen by its nanny. Silence only means that the laptop slept.
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+
+
+class _Abandoned(BaseException):
+    """Gets past the job, which records an ordinary exception as a failed seed."""
+
+
+class Cluster:
+    """Jobs in, outcomes out, in the order that they end."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._processes, self._counted = 0, -PULSE
+        self._warned = False
+
+    def __call__(
+        self, jobs: Iterable[Job], packages: Sequence[str], progress: Progress
+    ) -> Iterator[tuple[Job, Outcome]]:
+        topic = f"devrl-{uuid.uuid4().hex}"
+        waiting = enumerate(jobs)
+        running: dict[object, tuple[Future, Job]] = {}
+        news: queue.SimpleQueue[Future | tuple[str, float, float]] = queue.SimpleQueue()
+
+        def feed() -> None:
+            # No more jobs than workers: Dask blames a worker's death on every job that was queued there.
+            progress.workers = self._count_workers(progress)
+            for index, job in itertools.islice(waiting, max(0, max(1, progress.workers) - len(running))):
+                future = self.client.submit(work, job.run.recipe, job.seed, packages, topic, key=f"{topic}-{index}")
+                running[future.key] = future, job
+                future.add_done_callback(news.put)
+
+        try:
+            self.client.subscribe_topic(topic, lambda event: news.put(event[1]))
+            feed()
+            while running:
+                try:
+                    item = news.get(timeout=PULSE)
+                except queue.Empty:
+                    item = None
+                if isinstance(item, Future):
+                    job, outcome = running.pop(item.key)[1], _outcome(item)
+                    item.release()
+                    feed()
+                    yield job, outcome
+                    continue
+                if item is not None and item[0] in running:
+                    progress.advance(running[item[0]][1], *item[1:])
+                feed()
+                progress.draw()
+        except OSError as error:
+            raise ClusterError(f"lost the scheduler ({one_line(error)})") from None
+        finally:
+            for future, _ in running.values():
+                future.release()
+
+    def _count_workers(self, progress: Progress) -> int:
+        if self.client.status != "running":
+            raise ClusterError("lost the scheduler")
+        if time.monotonic() - self._counted >= PULSE:
+            threads = self.client.nthreads()
+            self._processes, self._counted = len(threads), time.monotonic()
+            if max(threads.values(), default=1) > 1 and not self._warned:
+                self._warned = True
+                progress.say("A process runs one job at a time: start workers with one thread each to use every core.")
+        return self._processes
+
+
+@contextmanager
+def connect(address: str | None, workers: int | None, job_count: int) -> Iterator[Cluster]:
+    """The scheduler at ``address``, or else local processes that listen on loopback only."""
+    with ExitStack() as stack:
+        target: str | LocalCluster
+        if address is None:
+            stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+            target = stack.enter_context(
+                LocalCluster(
+                    n_workers=min(workers or CPU_COUNT, job_count),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    # Even without a dashboard, the scheduler would open port 8787 on every interface.
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    dashboard_address=None,
+                    memory_limit=0,
+                    silence_logs=logging.CRITICAL,
+                    preload=[__name__],
+                )
+            )
+        else:
+            target = address
+        try:
+            client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise ClusterError(f"can't reach the scheduler at {address} ({one_line(error)})") from None
+        yield Cluster(client)
+
+
+def dask_setup(worker: Worker) -> None:
+    """Dask calls this in each local worker. Ctrl-C reaches them all, but it is the command that stops them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def work(recipe: Recipe, seed: int, packages: Sequence[str], topic: str) -> Outcome:
+    """What a worker runs."""
+    from devrl_sb3.study.job import run_job  # The scheduler imports this module too, and has no use for torch.
+
+    worker = get_worker()
+    key = worker.get_current_task()
+    started = reported = time.monotonic()
+
+    def on_progress(share: float) -> None:
+        nonlocal reported
+        if (now := time.monotonic()) - reported < PULSE:
+            return
+        reported = now
+        # Dask can't interrupt a task, so the job of a command that is gone would hold its worker for hours.
+        if worker.status.name.startswith("clos") or getattr(worker.state.tasks.get(key), "state", None) == "cancelled":
+            raise _Abandoned
+        worker.log_event(topic, (key, share, now - started))
+
+    try:
+        return run_job(recipe, seed, packages, on_progress)
+    except _Abandoned:
+        raise Reschedule from None  # If the study still wants this job, another worker takes it.
+    finally:
+        gc.collect()  # A model and its callback refer to each other, and the next job needs their memory.
+
+
+def _outcome(future: Future) -> Outcome:
+    if future.cancelled():
+        raise ClusterError("lost the scheduler, or it cancelled the jobs")
+    try:
+        return future.result()
+    except KilledWorker:
+        return Outcome(
+            Record(status="failed", error="its worker died every time that it ran: a crash, or no memory left")
+        )
+    except Exception as error:  # The worker could not even start the job.
+        return Outcome(Record(status="failed", error=one_line(error)))

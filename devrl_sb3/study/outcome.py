@@ -1,0 +1,59 @@
+"""What one job gives back."""
+
+import platform
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Literal
+
+from pydantic import BaseModel
+
+#: A seed's curve has one row for each training episode.
+COLUMNS = ("episode", "step", "test_return", "train_return", "train_length", "test_length", "cpu_seconds")
+
+_DISTRIBUTIONS = "devrl stable-baselines3 sb3-contrib rl_zoo3 gymnasium mujoco torch numpy numba cma"
+
+#: Divergence is a result, and would repeat. A failure may be an accident, so the next command tries again.
+Status = Literal["finished", "diverged", "failed"]
+
+
+class Unlock(BaseModel):
+    limb: str
+    kind: str
+    episode: int
+    step: int
+
+
+class Record(BaseModel):
+    """How a seed ended."""
+
+    status: Status
+    error: str = ""
+    traceback: str = ""
+    episodes: int = 0
+    steps: int = 0
+    cpu_seconds: float = 0.0
+    unlocks: list[Unlock] = []
+    versions: dict[str, str] = {}
+
+
+@dataclass
+class Outcome:
+    record: Record
+    #: The seed's files by suffix. They travel as bytes, since a worker may not see the study's folder.
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+@cache
+def package_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _DISTRIBUTIONS.split():
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:  # Run from a checkout.
+            versions[name] = "not installed"
+    return versions
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:500]

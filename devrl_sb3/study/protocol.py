@@ -1,0 +1,166 @@
+"""The thesis's protocol: a test episode without noise after a training episode, in an environment of its own."""
+
+import math
+import random
+import time
+from array import array
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
+
+from devrl_sb3.errors import DivergenceError
+from devrl_sb3.study.environments import Ended, bare_env, testing_env
+from devrl_sb3.study.outcome import COLUMNS
+from devrl_sb3.study.plan import Recipe
+
+#: Where an environment has no time limit, a policy without noise may never end its episode.
+UNLIMITED_TEST_STEPS = 100_000
+
+
+@contextmanager
+def own_randomness(seed: int) -> Iterator[None]:
+    """Lend the global generators to a test. SB3's learners draw from them, and so do some environments."""
+    # ruff: disable[NPY002]
+    states = random.getstate(), np.random.get_state(), torch.default_generator.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+        torch.default_generator.set_state(states[2])
+    # ruff: enable[NPY002]
+
+
+class Tester:
+    """Plays test episodes. Each has a seed of its own, so it is the same whichever others are played."""
+
+    __test__ = False
+
+    def __init__(self, recipe: Recipe, model: BaseAlgorithm, seed: int) -> None:
+        self.model = model
+        self.first_seed = int(np.random.SeedSequence(seed, spawn_key=(1,)).generate_state(1)[0])
+        self.ended: Ended = []
+        limit = recipe.setup["env_kwargs"].get("max_episode_steps") or gym.spec(recipe.env).max_episode_steps
+        if not limit:
+            env_kwargs = recipe.setup["env_kwargs"] | {"max_episode_steps": UNLIMITED_TEST_STEPS}
+            recipe = recipe.model_copy(update={"setup": recipe.setup | {"env_kwargs": env_kwargs}})
+        wrapped = any(recipe.setup[key] for key in ("normalize", "frame_stack", "env_wrapper"))
+        with own_randomness(self.first_seed):
+            self.env = testing_env(recipe, self.ended, model.get_vec_normalize_env()) if wrapped else bare_env(recipe)
+
+    def __call__(self, episode: int) -> tuple[float, int]:
+        """The return and the length of the test that follows training episode ``episode``."""
+        seed = (self.first_seed + episode) % 2**32
+        with own_randomness(seed):
+            return self._play_wrapped(self.env, seed) if isinstance(self.env, VecEnv) else self._play(self.env, seed)
+
+    def _play(self, env: gym.Env, seed: int) -> tuple[float, int]:
+        predict, step = self.model.predict, env.step
+        observation, _ = env.reset(seed=seed)
+        rewards, state, terminated, truncated = [], None, False, False
+        while not (terminated or truncated):
+            action, state = predict(observation, state, deterministic=True)
+            # A discrete action comes as an array without dimensions, which can't be a key.
+            observation, reward, terminated, truncated, _ = step(action if action.ndim else action[()])
+            rewards.append(float(reward))
+        return sum(rewards), len(rewards)
+
+    def _play_wrapped(self, env: VecEnv, seed: int) -> tuple[float, int]:
+        env.seed(seed)
+        observation, state = env.reset(), None
+        while not self.ended:
+            action, state = self.model.predict(observation, state, deterministic=True)  # type: ignore[arg-type]
+            observation = env.step(action)[0]
+        return self.ended.pop()
+
+
+class _BudgetSpent(Exception):
+    """Ends ``learn``. Returning False would not stop ARS, and can't be done between an update and the next step."""
+
+
+class Protocol(BaseCallback):
+    """Trains a model for its recipe's budget, and keeps a row for each training episode.
+
+    SB3 calls ``on_step`` before it learns from that step. So an episode that ends there waits for the next hook,
+    where the policy has had that episode's update and no other.
+    """
+
+    def __init__(self, recipe: Recipe, ended: Ended, test: Tester, on_progress: Callable[[float], None]) -> None:
+        super().__init__()
+        self.recipe, self.ended, self.test, self.on_progress = recipe, ended, test, on_progress
+        self.episodes = 0
+        self._waiting: list[tuple[int, float, float]] = []
+        self._rows = array("d")
+        self._clock_origin = time.thread_time()
+
+    def train(self, model: BaseAlgorithm) -> None:
+        if self.recipe.unit == "steps":
+            model.learn(self.recipe.budget, callback=self, log_interval=None)  # type: ignore[arg-type]
+            if not self._waiting:
+                # The budget cut this episode short. It has no return, but the final policy gets its test.
+                self._waiting.append((model.num_timesteps, math.nan, math.nan))
+            self._settle(final=True)
+            return
+
+        # Schedules, such as a falling learning rate, run over the episodes, since nobody knows the number of steps.
+        schedules = {
+            name: each for name, each in vars(model).items() if isinstance(each, FloatSchedule | LinearSchedule)
+        }
+        vars(model).update({name: partial(self._by_episodes, schedule) for name, schedule in schedules.items()})
+        try:
+            with suppress(_BudgetSpent):
+                model.learn(2**62, callback=self, log_interval=None)  # type: ignore[arg-type]
+        finally:
+            vars(model).update(schedules, _total_timesteps=model.num_timesteps, _current_progress_remaining=0.0)
+
+    def curve(self) -> pd.DataFrame:
+        frame = pd.DataFrame(np.array(self._rows).reshape(-1, len(COLUMNS)), columns=COLUMNS)
+        return frame.astype(dict.fromkeys(("episode", "step", "train_length", "test_length"), "Int64"))
+
+    def _by_episodes(self, schedule: Callable[[float], float], _: float) -> float:
+        return schedule(1 - self.episodes / self.recipe.budget)
+
+    def _on_rollout_start(self) -> None:
+        if self._waiting:
+            self._settle()
+
+    def _on_step(self) -> bool:
+        if self._waiting:
+            self._settle()
+        if self.ended:
+            self._waiting = [(self.num_timesteps, *episode) for episode in self.ended]
+            self.ended.clear()
+        return True
+
+    def _settle(self, final: bool = False) -> None:
+        """Test the episodes that wait, and write their rows."""
+        budget, by_episodes = self.recipe.budget, self.recipe.unit == "episodes"
+        paused = time.thread_time()
+        cpu_seconds = round(paused - self._clock_origin, 4)
+        while self._waiting:
+            step, train_return, train_length = self._waiting.pop(0)
+            episode = self.episodes + 1
+            last = episode == budget if by_episodes else final and not self._waiting
+            tested = last or episode % self.recipe.test_every == 0
+            test_return, test_length = self.test(episode) if tested else (math.nan, math.nan)
+            for value, length in ((train_return, train_length), (test_return, test_length)):
+                if not math.isnan(length) and not math.isfinite(value):
+                    raise DivergenceError(f"a return of episode {episode} is {value}")
+            self._rows.extend((episode, step, test_return, train_return, train_length, test_length, cpu_seconds))
+            self.episodes = episode
+            if last and by_episodes:
+                raise _BudgetSpent
+        self.on_progress(min(1.0, (self.episodes if by_episodes else self.num_timesteps) / budget))
+        self._clock_origin += time.thread_time() - paused

@@ -1,0 +1,121 @@
+"""Reads a study file as plain data, and remembers the line of every value."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from devrl_sb3.study.errors import Place, StudyError
+
+MAX_BYTES = 1_000_000
+# A few aliases can stand for more values than fit in memory, or for themselves.
+MAX_VALUES = 200_000
+MAX_DEPTH = 30
+
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null")}
+# What is left of 4,000 in a list or of 010, and 10.000 as half the world writes ten thousand.
+_AMBIGUOUS = re.compile(r"[-+]?(0\d+|[1-9]\d{0,2}\.000)")
+
+
+class _Loader(yaml.SafeLoader):
+    """Numbers as in Python: YAML 1.1 reads ``1e-3`` as text, ``1:30`` as 90 and ``2018-01-15`` as a date."""
+
+
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, form) for tag, form in resolvers if tag.removeprefix(_TAG) in ("bool", "null", "merge")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+_Loader.add_implicit_resolver(_TAG + "int", re.compile(r"[-+]?\d[\d_]{0,30}$", re.ASCII), list("-+0123456789"))
+_Loader.add_implicit_resolver(
+    _TAG + "float",
+    re.compile(r"[-+]?((\d[\d_]*(\.[\d_]*)?|\.\d[\d_]*)([eE][-+]?\d+)?|\.inf)$", re.ASCII),
+    list("-+.0123456789"),
+)
+
+
+@dataclass(frozen=True)
+class Document:
+    """The data of a YAML file, and the tree that it came from."""
+
+    path: Path
+    data: Any
+    root: yaml.Node
+
+    def locate(self, place: Place) -> str:
+        """``file:line: a.b.c``, with the line of the deepest part of ``place`` that the file spells out."""
+        node, line = self.root, self.root.start_mark.line
+        for part in place:
+            if isinstance(node, yaml.MappingNode) and (pairs := [pair for pair in node.value if pair[0].value == part]):
+                key, node = pairs[-1]  # Merged keys come first, and the mapping's own override them.
+                line = key.start_mark.line
+            elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+                node = node.value[part]
+                line = node.start_mark.line
+            else:
+                break
+        return f"{self.path}:{line + 1}" + (f": {'.'.join(map(str, place))}" if place else "")
+
+
+def read(path: Path) -> Document:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise StudyError(f"{path}: a study file holds at most {MAX_BYTES:,} bytes")
+        loader = _Loader(content)  # Given bytes, PyYAML honours a byte-order mark.
+        root = loader.get_single_node()
+        if not isinstance(root, yaml.MappingNode):
+            raise StudyError(f"{path}: should hold lines of `key: value`, with env, episodes or steps, seeds and runs")
+        _inspect(root)
+        return Document(path, loader.construct_document(root), root)
+    except OSError as error:
+        raise StudyError(f"{path}: {error.strerror}") from None
+    except yaml.reader.ReaderError as error:
+        raise StudyError(f"{path}: is not UTF-8 text at position {error.position}; save it as UTF-8") from None
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        hint = " (indent with spaces, not tabs)" if "'\\t'" in problem else ""
+        raise StudyError(f"{path}{line}: {problem}{hint}") from None
+    except (ValueError, KeyError, RecursionError) as error:  # A tag that its value belies, or endless brackets.
+        raise StudyError(f"{path}: is not plain YAML: {error}") from None
+
+
+def _inspect(root: yaml.Node) -> None:
+    """Refuse what PyYAML would misread or drop in silence, and make every key the text that was typed."""
+    waiting = [(root, 0)]
+    for count, (node, depth) in enumerate(waiting):
+        if max(count, len(waiting)) > MAX_VALUES or depth > MAX_DEPTH:
+            raise _fault(node, f"with its aliases, the file is over {MAX_VALUES:,} values or {MAX_DEPTH} levels")
+        if node.tag not in _PLAIN_TAGS:
+            raise _fault(node, f"the tag {node.tag} is not plain data; a study file holds no code")
+        if isinstance(node, yaml.MappingNode):
+            _inspect_keys(node)
+            waiting += [(value, depth + 1) for _, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            waiting += [(value, depth + 1) for value in node.value]
+        elif node.tag != _TAG + "str" and _AMBIGUOUS.fullmatch(node.value.replace("_", "")):
+            raise _fault(node, f"the number {node.value} is ambiguous; write a thousand as 1000 or 1_000, one as 1")
+
+
+def _inspect_keys(mapping: yaml.MappingNode) -> None:
+    lines: dict[str, int] = {}
+    for key, value in mapping.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _fault(key, "a key should be text; put it in quotes")
+        if key.tag == _TAG + "merge":
+            continue
+        if re.fullmatch(r"\d{3}", key.value) and value.value == "":
+            raise _fault(key, f"a comma cuts a number before {key.value}; write 1000 or 1_000, and 0.5")
+        key.tag, key.value = _TAG + "str", unicodedata.normalize("NFC", key.value)
+        if key.value in lines:
+            raise _fault(key, f"{key.value!r} is repeated; it is already on line {lines[key.value]}")
+        lines[key.value] = key.start_mark.line + 1
+
+
+def _fault(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)

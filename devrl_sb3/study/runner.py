@@ -1,0 +1,47 @@
+"""Trains what a plan asks for and its folder lacks: the runs and the cells, then each winner on fresh seeds."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+
+from devrl_sb3.study.analysis import choose_winner
+from devrl_sb3.study.folder import Folder
+from devrl_sb3.study.outcome import Outcome
+from devrl_sb3.study.plan import Plan, Run
+from devrl_sb3.study.progress import Job, Progress
+
+Executor = Callable[[Iterable[Job], Sequence[str], Progress], Iterator[tuple[Job, Outcome]]]
+
+
+def train(plan: Plan, folder: Folder, connect: Callable[[int], AbstractContextManager[Executor]]) -> None:
+    """The folder must be claimed. ``connect`` is given the number of jobs, and is called only if there is one."""
+    with ExitStack() as stack:
+        executor: Executor | None = None
+
+        def complete(runs: list[Run], later: int) -> None:
+            nonlocal executor
+            if not (jobs := missing_jobs(runs, folder)):
+                return
+            executor = executor or stack.enter_context(connect(len(jobs) + later))
+            with closing(Progress(jobs, later)) as progress:
+                for job, outcome in executor(jobs, plan.packages, progress):
+                    folder.save(job.run, job.seed, outcome)
+                    progress.end(job, outcome.record.cpu_seconds)
+                    if outcome.record.status != "finished":
+                        progress.say(f"{job.run.name}, seed {job.seed} {outcome.record.status}: {outcome.record.error}")
+
+        complete(plan.runs, later=sum(search.confirm_seeds for search in plan.searches))
+        if plan.searches:
+            for search in plan.searches:
+                search.winner = choose_winner(plan, search, folder)
+            with folder.reporting():
+                folder.save_plan(plan)
+            complete(plan.confirmations(), later=0)
+
+
+def missing_jobs(runs: list[Run], folder: Folder) -> list[Job]:
+    """Every run's first seed comes before any second one, so that a study half done already compares them."""
+    jobs = []
+    for run in runs:
+        settled = {seed for seed, record in folder.records(run).items() if record.status != "failed"}
+        jobs += [Job(run, seed) for seed in run.seeds if seed not in settled]
+    return sorted(jobs, key=lambda job: job.seed)

@@ -1,0 +1,59 @@
+title: "Figure 4.2: online actor-critics, CMA-ES and random search"
+description: >-
+  The thesis finds that CACLA is best, and that all beat random search. Settings from annex A.2.
+env: DevRL/HalfCheetah-v0
+episodes: 30_000
+seeds: 50
+test_every: 1
+measure: test_return
+score: best
+base: none
+
+anchors:
+  networks: &networks
+    net_arch: [50, 25]
+    activation_fn: leaky_relu
+    output_activation: tanh
+    weight_init: normal
+    optimizer_class: adam
+    optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
+    normalize_actor_input: false
+    normalize_critic_input: false
+    input_decay: 0.999
+    input_clip: null
+  learner: &learner
+    gamma: 0.99
+    reward_scale: 1
+    exploration: gaussian
+    sigma: 0.1
+    epsilon: 0.1
+    policy_kwargs: *networks
+
+runs:
+  CACLA:
+    <<: *learner
+    algo: cacla
+    learning_rate: 1e-4
+    critic_learning_rate: 1e-3
+  DAC:
+    <<: *learner
+    algo: deterministic_ac
+    learning_rate: 1e-4
+    critic_learning_rate: 1e-3
+    invert_gradients: false
+  SAC:
+    <<: *learner
+    algo: stochastic_ac
+    learning_rate: 1e-4
+    critic_learning_rate: 1e-3
+    n_draws: 10
+  CMA-ES:
+    algo: cmaes
+    population_size: 25
+    sigma: 0.3
+    diagonal: false
+    policy_kwargs: {net_arch: [50, 25], activation_fn: leaky_relu, output_activation: tanh, weight_init: normal}
+  Random search:
+    algo: random_search
+    sigma: 0.3
+    policy_kwargs: {net_arch: [50, 25], activation_fn: leaky_relu, output_activation: tanh, weight_init: normal}

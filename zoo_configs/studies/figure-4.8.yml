@@ -1,0 +1,62 @@
+title: "Figure 4.8: the best on-policy learners"
+description: >-
+  The thesis finds that NFAC(λ) is best, and that the A3C actor hurts. Settings from annex A.6.
+env: DevRL/HalfCheetah-v0
+episodes: 30_000
+seeds: 100
+test_every: 1
+measure: test_return
+score: best
+base: none
+
+anchors:
+  networks: &networks
+    net_arch: [50, 25]
+    activation_fn: leaky_relu
+    output_activation: tanh
+    weight_init: normal
+    optimizer_class: adam
+    optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
+    normalize_actor_input: false
+    normalize_critic_input: false
+    input_decay: 0.999
+    input_clip: null
+  learner: &learner
+    gamma: 0.99
+    reward_scale: 1
+    exploration: gaussian
+    sigma: 0.1
+    epsilon: 0.1
+    policy_kwargs: *networks
+
+runs:
+  NFAC(λ): &nfac
+    <<: *learner
+    algo: nfac
+    learning_rate: 1e-3
+    critic_learning_rate: 1e-3
+    gae_lambda: 0.6
+    critic_iterations: 15
+    critic_steps: 1
+    actor_steps: 1
+    actor_rule: gae
+    reset_critic: false
+    critic_first: false
+    n_steps: 1000
+    trace: null
+    off_policy: critic
+    buffer_episodes: 25
+  NFAC(λ) with the A3C actor:
+    <<: *nfac
+    actor_rule: a3c
+  CACLA:
+    <<: *learner
+    algo: cacla
+    learning_rate: 1e-4
+    critic_learning_rate: 1e-3
+  CMA-ES:
+    algo: cmaes
+    population_size: 25
+    sigma: 0.3
+    diagonal: false
+    policy_kwargs: {net_arch: [50, 25], activation_fn: leaky_relu, output_activation: tanh, weight_init: normal}

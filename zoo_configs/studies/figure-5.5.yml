@@ -1,0 +1,58 @@
+title: "Figure 5.5: the three critics of NFAC(0)-δQ"
+description: >-
+  The thesis finds them all poor, and the on-policy one least so. Settings from annex A.8.
+env: DevRL/HalfCheetah-v0
+episodes: 30_000
+seeds: 60
+test_every: 1
+measure: test_return
+score: final
+base: none
+
+anchors:
+  networks: &networks
+    net_arch: [50, 25]
+    activation_fn: relu
+    output_activation: tanh
+    weight_init: normal
+    optimizer_class: adam
+    optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
+    normalize_actor_input: false
+    normalize_critic_input: false
+    input_decay: 0.999
+    input_clip: null
+  learner: &learner
+    gamma: 0.99
+    reward_scale: 1
+    exploration: gaussian
+    sigma: 0.1
+    epsilon: 0.1
+    policy_kwargs: *networks
+
+runs:
+  On-policy: &sign
+    <<: *learner
+    algo: nfacq
+    learning_rate: 1e-3
+    critic_learning_rate: 1e-3
+    actor_rule: sign
+    next_value: taken
+    gae_lambda: 0
+    trace: null
+    buffer_episodes: 1
+    buffer_size: null
+    iterations: 1
+    critic_iterations: 20
+    critic_steps: 1
+    actor_steps: 1
+    reset_critic: false
+    reset_actor: false
+    invert_gradients: false
+    n_draws: 10
+    n_steps: 1000
+  Off-policy π:
+    <<: *sign
+    next_value: policy
+  Off-policy μ:
+    <<: *sign
+    next_value: mean

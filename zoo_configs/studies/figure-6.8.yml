@@ -1,0 +1,55 @@
+title: "Figure 6.8: NFAC(λ) with developmental layers"
+description: >-
+  The thesis finds that learning is slower before the ankles are controlled, and better after. Settings from annexes
+  A.5 and A.10.
+env: DevRL/HalfCheetah-v0
+episodes: 30_000
+seeds: 50
+test_every: 1
+measure: test_return
+score: final
+base: none
+
+anchors:
+  networks: &networks
+    net_arch: [50, 25]
+    activation_fn: leaky_relu
+    output_activation: tanh
+    weight_init: normal
+    optimizer_class: adam
+    optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
+    normalize_actor_input: false
+    normalize_critic_input: false
+    input_decay: 0.999
+    input_clip: null
+  learner: &learner
+    gamma: 0.99
+    reward_scale: 1
+    exploration: gaussian
+    sigma: 0.1
+    epsilon: 0.1
+    policy_kwargs: *networks
+
+runs:
+  No development: &nfac
+    <<: *learner
+    algo: nfac
+    learning_rate: 1e-3
+    critic_learning_rate: 1e-3
+    gae_lambda: 0.6
+    critic_iterations: 15
+    critic_steps: 1
+    actor_steps: 1
+    actor_rule: gae
+    reset_critic: false
+    critic_first: false
+    n_steps: 1000
+    trace: null
+    off_policy: critic
+    buffer_episodes: 25
+  Earlier ankles:
+    <<: *nfac
+    development: [{limb: ankles, perceive: 0, control: 4000, stochastic: false, reset: false}]
+  Later ankles:
+    <<: *nfac
+    development: [{limb: ankles, perceive: 0, control: 10_000, stochastic: false, reset: false}]

@@ -1,0 +1,46 @@
+title: "Figure 6.9: DDPG with developmental layers on HalfCheetah"
+description: >-
+  The thesis finds that DDPG gains the most from the layers. Settings from annex A.10.
+env: DevRL/HalfCheetah-v0
+episodes: 30_000
+seeds: 50
+test_every: 1
+measure: test_return
+score: final
+base: none
+
+anchors:
+  networks: &networks
+    net_arch: [50, 25]
+    activation_fn: leaky_relu
+    output_activation: linear
+    weight_init: normal
+    optimizer_class: adam
+    optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
+    normalize_actor_input: false
+    normalize_critic_input: false
+    input_decay: 0.999
+    input_clip: null
+  learner: &learner
+    gamma: 0.99
+    reward_scale: 1
+    exploration: gaussian
+    sigma: 1e-4
+    epsilon: 0.1
+    policy_kwargs: *networks
+
+runs:
+  No development: &ddpg
+    <<: *learner
+    algo: thesis_ddpg
+    learning_rate: 1e-2
+    critic_learning_rate: 1e-3
+    buffer_size: 1_000_000
+    batch_size: 64
+    tau: 1e-3
+    gradient_steps: 1
+    learning_starts: 64
+    invert_gradients: true
+  Late ankles:
+    <<: *ddpg
+    development: [{limb: ankles, perceive: 0, control: 4000, stochastic: false, reset: false}]

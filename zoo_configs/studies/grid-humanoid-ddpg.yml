@@ -1,0 +1,55 @@
+title: "Section 6.4: when DDPG should perceive and control the arms"
+description: >-
+  The grid search for development points on Humanoid. Settings from annex A.10.
+env: DevRL/Humanoid-v0
+episodes: 100_000
+seeds: 50
+test_every: 1
+measure: test_return
+score: final
+base: none
+
+anchors:
+  networks: &networks
+    net_arch: [50, 25]
+    activation_fn: leaky_relu
+    output_activation: linear
+    weight_init: normal
+    optimizer_class: adam
+    optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
+    normalize_actor_input: false
+    normalize_critic_input: false
+    input_decay: 0.999
+    input_clip: null
+  learner: &learner
+    gamma: 0.99
+    reward_scale: 1
+    exploration: gaussian
+    sigma: 1e-4
+    epsilon: 0.1
+    policy_kwargs: *networks
+
+runs:
+  DDPG without development: &ddpg
+    <<: *learner
+    algo: thesis_ddpg
+    learning_rate: 1e-2
+    critic_learning_rate: 1e-3
+    buffer_size: 1_000_000
+    batch_size: 64
+    tau: 1e-3
+    gradient_steps: 1
+    learning_starts: 64
+    invert_gradients: true
+  DDPG:
+    <<: *ddpg
+    development: [{limb: arms, stochastic: false, reset: false}]
+    grid:
+      development.arms.perceive: [0, 5000, 10_000, 15_000, 25_000, 50_000]
+      development.arms.control: [0, 5000, 10_000, 15_000, 25_000, 50_000]
+  DDPG with reset:
+    <<: *ddpg
+    development: [{limb: arms, stochastic: false, reset: true}]
+    grid:
+      development.arms.perceive: [0, 5000, 10_000, 15_000, 25_000, 50_000]
+      development.arms.control: [0, 5000, 10_000, 15_000, 25_000, 50_000]
