@@ -58,7 +58,8 @@ def demo(argv: list[str]) -> int:
         _write_curve(curve, folder / "learning_curve", f"{ALGORITHM_NAMES[ALGORITHM]} on {ENV_ID}, seed {args.seed}")
         print(f"Final test return: {curve[model.num_timesteps]:.1f} (lying still scores about 0)")
         print(f"Model:          {folder / experiment.env_name}.zip")
-        print(f"Learning curve: {folder / 'learning_curve.png'} (and .csv)", flush=True)
+        print(f"Learning curve: {folder / 'learning_curve.png'} (and .csv)")
+        print("Filming the test episode...", flush=True)
         try:
             _write_clip(model, env, folder / "clip.mp4")
             print(f"Clip:           {folder / 'clip.mp4'}")

@@ -86,7 +86,9 @@ class Experiment(ExperimentManager):
 
         # The Zoo's evaluation and `record_video` look only at what came from the command line.
         self.args.env_kwargs = settings.get("env_kwargs")
-        self.eval_env_kwargs = self._eval_env_kwargs_args or settings.get("env_kwargs") or {}
+        self.eval_env_kwargs = self._eval_env_kwargs_args or settings.get("env_kwargs", {})
+        for env_kwargs in (settings.get("env_kwargs", {}), self.eval_env_kwargs):
+            hyperparams.check_env_kwargs(self.env_name.gym_id, env_kwargs)
         if self.verbose:
             print(f"Settings from {' and '.join(entry.origin for entry in entries)}:")
             pprint(settings)

@@ -1,12 +1,15 @@
 """Checks an entry's keys and values, and turns its plain data into what SB3's classes expect."""
 
+import pkgutil
 import re
 from collections.abc import Iterable
 from typing import Any
 
+import gymnasium as gym
 import torch
 from rl_zoo3 import ALGOS, exp_manager, linear_schedule
 
+from devrl_envs import ENV_IDS
 from devrl_sb3.cli.tuning import SEARCH_SPACES
 from devrl_sb3.settings import Count, checked, constructor_parameters, unknown
 
@@ -79,6 +82,16 @@ def check_entry(algo: str, entry: dict[str, Any]) -> dict[str, Any]:
     if "noise_type" in entry and entry["noise_type"] is None:  # The Zoo would pass both on to the constructor.
         entry = {key: value for key, value in entry.items() if key not in NOISE_KEYS}
     return entry
+
+
+def check_env_kwargs(env_id: str, env_kwargs: Any) -> None:
+    """Name the nearest argument of one of our bodies. Other environments speak for themselves."""
+    if not isinstance(env_kwargs, dict):
+        raise ValueError(f"env_kwargs should map names to values, not be {env_kwargs!r}")
+    if env_id in ENV_IDS:
+        parameters = constructor_parameters(pkgutil.resolve_name(str(gym.spec(env_id).entry_point)))
+        known = [name for name, parameter in parameters.items() if parameter.kind is parameter.KEYWORD_ONLY]
+        _check_keys(f"argument of {env_id}", env_kwargs, [*known, "max_episode_steps", "disable_env_checker"])
 
 
 def with_schedules(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Makes our algorithms, environments and configurations known to RL Zoo."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,8 +15,7 @@ from devrl_sb3.cli.configs import find_entry
 def register() -> None:
     """Add our algorithms to ``rl_zoo3.ALGOS`` and to the Zoo's tuning. Calling it again changes nothing."""
     for algo, class_name in devrl_sb3.ALGORITHM_NAMES.items():
-        with suppress(ModuleNotFoundError):
-            rl_zoo3.ALGOS[algo] = getattr(devrl_sb3, class_name)
+        rl_zoo3.ALGOS[algo] = getattr(devrl_sb3, class_name)
         if algo in tuning.SEARCH_SPACES:
             HYPERPARAMS_SAMPLER[algo] = partial(tuning.sample, algo)
             HYPERPARAMS_CONVERTER[algo] = tuning.convert

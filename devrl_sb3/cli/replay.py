@@ -40,11 +40,7 @@ def record_video(argv: list[str]) -> int:
 @contextmanager
 def _replaying() -> Iterator[None]:
     register()
-    loaders = {
-        algo: SimpleNamespace(load=partial(ALGOS[algo].load, buffer_size=1))
-        for algo in WITH_LARGE_BUFFER
-        if algo in ALGOS
-    }
+    loaders = {algo: SimpleNamespace(load=partial(ALGOS[algo].load, buffer_size=1)) for algo in WITH_LARGE_BUFFER}
     with patch.dict(ALGOS, loaders), blaming_input():
         yield
 

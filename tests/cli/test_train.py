@@ -69,10 +69,8 @@ def test_development_goes_on_through_i(devrl, algo):
         f" -params {brief(algo)} {RECORDED} 'development:[{{limb: ankles, control: 6}}]'"
     )
     assert load(algo, CHEETAH).unlocks == []
-    assert (
-        "Loading replay buffer" in devrl(f"{command} -n 70 -i {model_file(algo, CHEETAH)}")
-        or not (run_folder(algo, CHEETAH) / "replay_buffer.pkl").exists()
-    )
+    out = devrl(f"{command} -n 70 -i {model_file(algo, CHEETAH)}")
+    assert ("Loading replay buffer" in out) == hasattr(rl_zoo3.ALGOS[algo], "load_replay_buffer")
 
     (unlock,) = load(algo, CHEETAH, 2).unlocks
     # PeNFAC and CMA-ES finish their batch of episodes first.
@@ -176,7 +174,9 @@ def test_the_default_entry_serves_dict_observations(devrl, algo):
         ("--conf-file missing.yml", "missing.yml"),
         ("--conf-file my/settings.json", "should be a .yml"),
         ("--gym-packages no_such_package", "no_such_package"),
-        ("--env-kwargs ctrl_cost:1", "ctrl_cost"),
+        ("--env-kwargs ctrl_cost:1", "did you mean 'ctrl_cost_weight'"),
+        ("--eval-env-kwargs ctrl_cost:1", "did you mean 'ctrl_cost_weight'"),
+        ("--env-kwargs ctrl_cost_weight:high", "ctrl_cost_weight"),
         ("--trial-id 0", "--storage"),
         ("-params gamma=0.5", "key:value"),
         ("-params gama:0.5", "did you mean 'gamma'"),
@@ -220,6 +220,15 @@ def test_runs_that_start_together_get_a_folder_each(devrl):
     models = [run.setup_experiment()[0] for run in runs]
     assert [Path(run.save_path) for run in runs] == [run_folder("nfac", WAGE, number) for number in (1, 2)]
     assert type(models[0].env) is LeanVecEnv
+
+
+def test_the_zoos_time_limit_ends_an_episode_as_a_truncation(devrl):
+    register()
+    model, _ = Experiment(Namespace(), "nfac", CHEETAH, "logs").setup_experiment()
+    assert model.env.env_is_wrapped(rl_zoo3.gym_patches.PatchedTimeLimit) == [True]
+    model.env.reset()
+    infos = [model.env.step(np.zeros((1, 6)))[3][0] for _ in range(200)]
+    assert [info["TimeLimit.truncated"] for info in infos] == [False] * 199 + [True]
 
 
 def test_the_recorded_command_can_be_run_again(devrl, monkeypatch):

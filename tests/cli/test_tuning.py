@@ -6,7 +6,7 @@ import rl_zoo3
 from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
 
 from devrl_envs import ENV_IDS
-from devrl_sb3.cli.registry import register, zoo_settings
+from devrl_sb3.cli.registry import register
 from devrl_sb3.settings import checked
 from tests.cli.probes import ACTIONS, CHEETAH, OWN_LEARNERS, PARENTS, load
 
@@ -53,7 +53,6 @@ def test_a_trial_keeps_a_limb_locked(devrl, algo):
 @pytest.mark.parametrize("env_id", ENV_IDS)
 @pytest.mark.parametrize("algo", [*OWN_LEARNERS, *(f"dev_{parent}" for parent in PARENTS)])
 def test_each_shipped_entry_can_be_tuned(devrl, algo, env_id):
-    assert zoo_settings(algo, env_id)
     assert "Number of finished trials:  1" in devrl(f"train --algo {algo} --env {env_id} -n 50 {TUNE}")
 
 
