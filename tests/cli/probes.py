@@ -1,5 +1,6 @@
 """Small environments, and ways to see what a command did. It is also a package for ``--gym-packages``."""
 
+import shlex
 from pathlib import Path
 
 import gymnasium as gym
@@ -8,6 +9,8 @@ import rl_zoo3
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from devrl_sb3 import ALGORITHM_NAMES
+from devrl_sb3.cli.registry import register
+from devrl_sb3.settings import constructor_parameters
 
 CHEETAH = "DevRL/HalfCheetah-v0"
 OWN_LEARNERS = [algo for algo in ALGORITHM_NAMES if not algo.startswith("dev_")]
@@ -58,13 +61,21 @@ gym.register("Probe/DictWage-v0", Wage, max_episode_steps=10, disable_env_checke
 
 def brief(algo):
     """Pairs for ``--hyperparams`` with which a few dozen steps reach an update, cheaply."""
-    small = "'policy_kwargs:{net_arch: [4]}'"
+    pairs = {
+        "policy_kwargs": "{net_arch: [4]}",
+        "invert_gradients": False,  # It would need the output that `policy_kwargs` chose.
+        "learning_starts": 15,
+        "train_freq": 5,
+        "episodes_per_update": 2,
+        "population_size": 3,
+    }
     if algo.endswith("ppo"):
-        return f"{small} n_steps:10 batch_size:10 n_epochs:1"
-    if algo.endswith(("ddpg", "td3", "sac")):
-        every_few_steps = "" if algo == "thesis_ddpg" else "train_freq:5"
-        return f"{small} learning_starts:15 batch_size:8 buffer_size:500 {every_few_steps}"
-    return f"{small} population_size:4" if algo == "cmaes" else small
+        pairs |= {"n_steps": 10, "batch_size": 10, "n_epochs": 1}
+    elif algo.endswith(("ddpg", "td3", "sac")):
+        pairs |= {"batch_size": 8, "buffer_size": 500}
+    register()
+    taken = constructor_parameters(rl_zoo3.ALGOS[algo])
+    return shlex.join(f"{key}:{value}" for key, value in pairs.items() if key in taken)
 
 
 def run_folder(algo, env_id, number=1):

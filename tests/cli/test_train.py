@@ -11,6 +11,7 @@ import torch
 from stable_baselines3.common.monitor import load_results
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from devrl_envs.half_cheetah import HalfCheetahEnv
 from devrl_sb3 import ALGORITHM_NAMES
 from devrl_sb3.cli import experiment
 from devrl_sb3.cli.experiment import Experiment
@@ -73,9 +74,7 @@ def test_development_goes_on_through_i(devrl, algo):
     assert ("Loading replay buffer" in out) == hasattr(rl_zoo3.ALGOS[algo], "load_replay_buffer")
 
     (unlock,) = load(algo, CHEETAH, 2).unlocks
-    # PeNFAC and CMA-ES finish their batch of episodes first.
-    assert unlock["episode"] in (range(6, 11) if algo in ("penfac", "cmaes") else [6])
-    assert unlock["step"] == 10 * unlock["episode"]
+    assert (unlock["episode"], unlock["step"]) == (6, 60)
     ankles = np.array(ACTIONS)[:, [2, 5]]
     assert not ankles[: unlock["step"]].any()
     assert ankles[unlock["step"] :].any(axis=0).all()
@@ -211,6 +210,15 @@ def test_a_mistake_leaves_earlier_runs_alone(devrl):
 def test_a_diverged_run_gets_one_line_and_saves_no_model(devrl, algo):
     command = f"train --algo {algo} --env {WAGE} -n 60 --save-freq 50 --env-kwargs fail_after:5 -params {brief(algo)}"
     assert "diverged" in devrl.refuses(command)
+    assert not list(Path().rglob("*.zip"))
+
+
+def test_a_diverged_simulation_gets_one_line(devrl, monkeypatch):
+    def start_too_fast(env):
+        env.data.qvel[:] = 1e12
+
+    monkeypatch.setattr(HalfCheetahEnv, "_start_episode", start_too_fast)
+    assert "HalfCheetahEnv diverged" in devrl.refuses(f"train --algo nfac --env {CHEETAH} -n 10")
     assert not list(Path().rglob("*.zip"))
 
 
