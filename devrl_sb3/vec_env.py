@@ -17,9 +17,10 @@ class LeanVecEnv(DummyVecEnv):
         return self.step_wait()
 
     def step_wait(self) -> VecEnvStepReturn:
-        if None not in self.buf_obs:  # Dict and Tuple observations.
+        key = self.keys[0]
+        if key is not None:  # Dict and Tuple observations.
             return super().step_wait()
-        observations, rewards, dones = self.buf_obs[None], self.buf_rews, self.buf_dones
+        observations, rewards, dones = self.buf_obs[key], self.buf_rews, self.buf_dones
         infos = []
         for index, env in enumerate(self.envs):
             observation, rewards[index], terminated, truncated, info = env.step(self.actions[index])

@@ -1,4 +1,4 @@
-"""What the gradient learners share: exploration, learning rates, the reward scale, and steps that recur in the rules."""
+"""What the gradient learners share: exploration, rates, the reward scale, and steps that recur in the rules."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
@@ -97,20 +97,13 @@ class ActorCritic(Learner):
             return truncated_gaussian(proposed, self.sigma, self._rng.random(proposed.shape))
         return epsilon_greedy(proposed, self.epsilon, self._rng)
 
-    def _fit_critic(
-        self,
-        inputs: tuple[np.ndarray, ...],
-        values: np.ndarray,
-        targets: np.ndarray,
-        steps: int = 1,
-        reset: bool = False,
-    ) -> None:
+    def _fit_critic(self, values: np.ndarray, targets: np.ndarray, steps: int = 1, reset: bool = False) -> None:
         """Descend half the mean squared error. The critic's latest call must be the one that gave ``values``."""
         if reset:
             self._critic.reset()
         for step in range(steps):
             if step or reset:
-                values = self._critic(*inputs)
+                values = self._critic.again()
             self._critic_errors = errors = values - targets
             self._critic.descend(errors / len(errors) if len(errors) > 1 else errors)
 

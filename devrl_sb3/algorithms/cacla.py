@@ -30,7 +30,7 @@ class CACLA(ActorCritic):
         self._observe(observations)
         targets = bootstrap(self._scaled(step.rewards), critic(step.next_observations), step.terminated, self.gamma)
         values = critic(observations)
-        self._fit_critic((observations,), values, targets)
+        self._fit_critic(values, targets)
         better = targets > values
         if True in better.tolist():  # Much quicker than any() on so few.
             actor.descend((actor(observations) - step.taken) * better[:, None])

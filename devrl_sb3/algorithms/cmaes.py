@@ -27,6 +27,9 @@ class CMAES(Search):
     :param diagonal: adapt only the variances, in time and memory that grow linearly with the number of weights.
     """
 
+    _strategy: Any
+    _generation: list[Candidate]
+
     def __init__(
         self,
         policy: Policy,
@@ -98,6 +101,7 @@ class CMAES(Search):
             "CMA_diagonal": self.diagonal,
             # Its alternative for large diagonal searches can't drop a generation.
             "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
+            "CMA_mirrors": 0,  # Nor can the mirrored samples that it adds to small populations.
             # With a sampler of its own and no seed, it leaves NumPy's global generator alone.
             "randn": partial(_standard_normal, self._rng),
             "seed": math.nan,
@@ -113,8 +117,8 @@ class CMAES(Search):
                 f"CMAES: a full covariance is limited to {LARGEST_FULL_COVARIANCE:,} weights, and this actor has"
                 f" {weights:,}. Set diagonal=True, or a smaller net_arch"
             )
-        self._strategy: Any = None
-        self._generation: list[Candidate] = []
+        self._strategy = None
+        self._generation = []
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_strategy", "_generation"]

@@ -41,7 +41,7 @@ class _DevelopingSB3(Developing):
         return both
 
 
-class _DevelopingOffPolicy(_DevelopingSB3, OffPolicyAlgorithm):  # type: ignore[misc]
+class _DevelopingOffPolicy(_DevelopingSB3, OffPolicyAlgorithm):
     _is_refilling = False
 
     def train(self, gradient_steps: int, batch_size: int) -> None:

@@ -60,6 +60,8 @@ class Learner(Developing):
     }
     policy_defaults: ClassVar[dict[str, Any]] = {}
     policy: MlpPolicy
+    learning_rate: Any = 0.0  # SB3 wants one, even of a search.
+    _last_obs: Any
 
     def __init__(
         self,
@@ -79,7 +81,7 @@ class Learner(Developing):
         super().__init__(
             policy,
             env,
-            learning_rate=vars(self).get("learning_rate", 0.0),
+            learning_rate=self.learning_rate,
             development=development,
             policy_kwargs=policy_kwargs,
             stats_window_size=checked(Learner, "stats_window_size", stats_window_size),
@@ -286,7 +288,7 @@ class Learner(Developing):
         return self.policy_class(self.observation_space, self.action_space, backend=self.backend, **settings)
 
     @classmethod
-    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:  # type: ignore[override]
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         space = env.action_space
         if not (isinstance(space, gym.spaces.Box) and space.is_bounded() and space.dtype in (np.float32, np.float64)):
             raise ValueError(f"{cls.__name__} needs a bounded Box of floats as its action space, not {space}")

@@ -95,7 +95,7 @@ class NFAC(Remembering):
         else:
             return
         for step in range(self.actor_steps):
-            output = self._actor(batch.observations) if step else proposed
+            output = self._actor.again() if step else proposed
             self._actor.descend(weights[:, None] * (output - targets))
 
     def _train_critic(self, batch: Batch, trace: Trace | None) -> None:
@@ -103,7 +103,7 @@ class NFAC(Remembering):
         for _ in range(self.critic_iterations):
             values, deltas = self._td_errors(batch)
             targets = values + weights * accumulate(deltas, traces, batch.ends, self.gamma)
-            self._fit_critic((batch.observations,), values, targets, self.critic_steps, self.reset_critic)
+            self._fit_critic(values, targets, self.critic_steps, self.reset_critic)
 
     def _active_trace(self) -> Trace | None:
         return self.trace

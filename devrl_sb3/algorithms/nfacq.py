@@ -81,9 +81,10 @@ class NFACQ(Remembering):
         self.memory.add(trajectory)
         batch = self._prepared(self.memory.contents())
         self._observe(batch.observations)
+        train_actor = self._climb if self.actor_rule == "gradient" else self._imitate
         for _ in range(self.iterations):
             self._train_critic(batch)
-            self._train_actor(batch)
+            train_actor(batch)
         self._n_updates += 1
 
     def _train_critic(self, batch: Batch) -> None:
@@ -102,27 +103,29 @@ class NFACQ(Remembering):
                 next_values = following(values, batch.ends, next_values)
             deltas = bootstrap(batch.rewards, next_values, batch.terminated, self.gamma) - values
             targets = values + accumulate(deltas, traces, batch.ends, self.gamma)
-            self._fit_critic((batch.observations, batch.taken), values, targets, self.critic_steps, self.reset_critic)
+            self._fit_critic(values, targets, self.critic_steps, self.reset_critic)
 
-    def _train_actor(self, batch: Batch) -> None:
-        if self.actor_rule == "sign":
-            proposed = self._actor(batch.observations)
-            better = self._sign_errors(batch, proposed) > 0
-            targets = np.where(better[:, None], batch.taken, proposed)
+    def _climb(self, batch: Batch) -> None:
+        """The ∂Q actor."""
         if self.reset_actor:
             self._actor.reset()
         for _ in range(self.actor_steps):
-            if self.actor_rule == "gradient":
-                self._climb_q(batch.observations, self.invert_gradients)
-            elif better.any() or self.reset_actor:
-                self._actor.descend(self._actor(batch.observations) - targets)
+            self._climb_q(batch.observations, self.invert_gradients)
 
-    def _sign_errors(self, batch: Batch, proposed: np.ndarray) -> np.ndarray:
-        """δ = r + γV(s′) − V(s), V being the mean of Q over μ."""
+    def _imitate(self, batch: Batch) -> None:
+        """The δQ actor: towards the actions whose δ = r + γV(s′) − V(s) is positive, V being the mean of Q over μ."""
         last = batch.next_observations[batch.ends]
+        last_values = self._mean_q(last, self._actor(last), self.n_draws)
+        proposed = self._actor(batch.observations)
         values = self._mean_q(batch.observations, proposed, self.n_draws)
-        next_values = following(values, batch.ends, self._mean_q(last, self._actor(last), self.n_draws))
-        return bootstrap(batch.rewards, next_values, batch.terminated, self.gamma) - values
+        next_values = following(values, batch.ends, last_values)
+        better = bootstrap(batch.rewards, next_values, batch.terminated, self.gamma) > values
+        if better.any():
+            targets = np.where(better[:, None], batch.taken, proposed)
+            if self.reset_actor:
+                self._actor.reset()
+            for _ in range(self.actor_steps):
+                self._actor.descend(self._actor.again() - targets)
 
     def _active_trace(self) -> Trace | None:
         return self.trace if self.gae_lambda > 0 else None

@@ -27,6 +27,7 @@ class PeNFAC(Episodic):
     """
 
     critic_kind = "v"
+    _gathered: list[Batch]
 
     def __init__(
         self,
@@ -69,7 +70,7 @@ class PeNFAC(Episodic):
         _, traces = self._weigh(batch, None)
         for _ in range(self.critic_iterations):
             values, deltas = self._td_errors(batch)
-            self._fit_critic((batch.observations,), values, values + accumulate(deltas, traces, batch.ends, self.gamma))
+            self._fit_critic(values, values + accumulate(deltas, traces, batch.ends, self.gamma))
         self._train_actor(batch, accumulate(self._td_errors(batch)[1], traces, batch.ends, self.gamma))
         self._n_updates += 1
 
@@ -78,7 +79,7 @@ class PeNFAC(Episodic):
         old = output = self._actor(batch.observations)
         for step in range(self.actor_steps):
             if step:
-                output = self._actor(batch.observations)
+                output = self._actor.again()
                 distance = self._distance(output, old)
                 if distance < self.target_distance / TOLERANCE:
                     self.penalty = max(self.penalty / 2, SMALLEST_PENALTY)
@@ -91,7 +92,8 @@ class PeNFAC(Episodic):
     def _distance(self, output: np.ndarray, old: np.ndarray) -> float:
         """The RMS of π − π_old over the open actions."""
         change = (output - old).ravel()
-        return math.sqrt(change @ change / (len(output) * max(np.count_nonzero(self.policy.body.motors.shares), 1)))
+        open_actions = float(self.policy.body.motors.shares.sum()) or 1.0
+        return math.sqrt(change @ change / (len(output) * open_actions))
 
     def _before_unlock(self) -> None:
         super()._before_unlock()
@@ -100,7 +102,7 @@ class PeNFAC(Episodic):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        self._gathered: list[Batch] = []
+        self._gathered = []
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_gathered"]

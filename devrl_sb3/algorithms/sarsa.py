@@ -15,6 +15,7 @@ class Sarsa(ActorCritic):
     """Learns from a step once the next action has been taken. Where none will be, one is drawn from μ."""
 
     critic_kind = "q"
+    _waiting: Step | None
 
     @abstractmethod
     def _improve_actor(self, observations: np.ndarray, taken: np.ndarray) -> None: ...
@@ -32,7 +33,7 @@ class Sarsa(ActorCritic):
         next_actions = self._explore(self._actor(following)) if next_taken is None else next_taken[rows]
         next_values = self._critic(following, next_actions)
         targets = bootstrap(self._scaled(step.rewards[rows]), next_values, step.terminated[rows], self.gamma)
-        self._fit_critic((observations, taken), self._critic(observations, taken), targets)
+        self._fit_critic(self._critic(observations, taken), targets)
         self._improve_actor(observations, taken)
         self._n_updates += 1
 
@@ -43,7 +44,7 @@ class Sarsa(ActorCritic):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        self._waiting: Step | None = None
+        self._waiting = None
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_waiting"]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils import parameters_to_vector
 
 from devrl_sb3.algorithms.learner import Learner, Step
 from devrl_sb3.development.weights import locked_elements
@@ -28,6 +29,12 @@ class Candidate:
 
 class Search(Learner):
     """Each environment plays a candidate on an actor of its own. The policy's actor is the best candidate so far."""
+
+    _players: list[Network]
+    _queue: list[Candidate]
+    _playing: list[Candidate | None]
+    _scores: np.ndarray
+    _locked_for: list[float]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         #: The return of the best candidate so far, with the body that it was last scored on.
@@ -72,7 +79,7 @@ class Search(Learner):
             self._idle.append(env)
             candidate, self._playing[env] = self._playing[env], None
             if candidate is not None:
-                self._score(candidate, float(self._scores[env]))
+                self._score(candidate, float(self._scores[env]), self._players[env].module)
 
     def _assign(self, env: int) -> None:
         if self._best_is_stale():
@@ -84,13 +91,13 @@ class Search(Learner):
         _write(self._players[env].module, weights)
         self._scores[env] = 0
 
-    def _score(self, candidate: Candidate, score: float) -> None:
+    def _score(self, candidate: Candidate, score: float, played: Perceptron) -> None:
         if not math.isfinite(score):
             raise DivergenceError(f"a candidate's return is {score}")
         candidate.score = score
         still_best = candidate.is_incumbent and np.array_equal(candidate.weights, self._best_weights())
         if still_best or score > self.best_return:
-            _write(self.policy.actor, self._with_resting_weights(candidate.weights))
+            _write(self.policy.actor, parameters_to_vector(played.parameters()).detach().cpu().numpy())
             self.best_return = score
             self._scored_body, self._scored_episode = self._body_now(), self.development_progress["episodes"]
         if not candidate.is_incumbent:
@@ -147,12 +154,12 @@ class Search(Learner):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        self._players: list[Network] = []
-        self._queue: list[Candidate] = []
-        self._playing: list[Candidate | None] = [None] * self.n_envs
+        self._players = []
+        self._queue = []
+        self._playing = [None] * self.n_envs
         self._idle = list(range(self.n_envs))
         self._scores = np.zeros(self.n_envs)
-        self._locked_for: list[float] = []
+        self._locked_for = []
 
     def _excluded_save_params(self) -> list[str]:
         transient = ["_players", "_queue", "_playing", "_idle", "_scores", "_locked", "_locked_for"]

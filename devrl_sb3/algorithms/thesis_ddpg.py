@@ -27,6 +27,7 @@ class ThesisDDPG(ActorCritic):
     """
 
     critic_kind = "q"
+    replay_buffer: ReplayBuffer
 
     def __init__(
         self,
@@ -82,7 +83,7 @@ class ThesisDDPG(ActorCritic):
         actor_target, critic_target = self._networks["actor_target"], self._networks["critic_target"]
         self._observe(observations)
         targets = bootstrap(rewards, critic_target(following, actor_target(following)), terminated, self.gamma)
-        self._fit_critic((observations, taken), self._critic(observations, taken), targets)
+        self._fit_critic(self._critic(observations, taken), targets)
         self._climb_q(observations, self.invert_gradients)
         critic_target.follow(self._critic, self.tau)
         actor_target.follow(self._actor, self.tau)

@@ -65,7 +65,7 @@ class DevelopmentalLayer(nn.Module):
         """Set the ϑ by a schedule of your own."""
         shares = np.array(openness, np.float32)
         if shares.shape != (self.size,) or not np.all((shares >= 0) & (shares <= 1)):
-            raise ValueError(f"DevelopmentalLayer: openness should be {self.size} numbers in [0, 1], not {openness}")
+            raise ValueError(f"DevelopmentalLayer: openness should be {self.size} numbers in [0, 1], not {shares}")
         self.openness.copy_(torch.from_numpy(shares))
         # Kept on the host too, so that no forward pass has to inspect a tensor.
         self.shares = shares

@@ -129,10 +129,8 @@ class Developing(BaseAlgorithm):
         self._record_development()
 
     def _openness(self) -> tuple[np.ndarray, np.ndarray]:
-        body = self.policy.body
-        return self._schedule.openness("perceive", body.sensors.size), self._schedule.openness(
-            "control", body.motors.size
-        )
+        body, openness = self.policy.body, self._schedule.openness
+        return openness("perceive", body.sensors.size), openness("control", body.motors.size)
 
     def _record_development(self) -> None:
         for gate in self._schedule.gates:

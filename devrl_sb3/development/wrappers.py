@@ -91,6 +91,10 @@ class _Tap(gym.Wrapper):
         return getattr(self.env, name)
 
 
+def _flat(space: gym.Space, value: Any) -> np.ndarray:
+    return np.asarray(gym.spaces.flatten(space, value))
+
+
 def _watched_step(wrapper: gym.Wrapper, action: Any) -> Any:
     del vars(wrapper)["step"]
     sent, inner = deepcopy(action), wrapper.env
@@ -101,7 +105,7 @@ def _watched_step(wrapper: gym.Wrapper, action: Any) -> Any:
         wrapper.env = inner
     spaces = (wrapper.action_space, wrapper.observation_space)
     if tap.passed is None or not all(
-        np.allclose(gym.spaces.flatten(space, outside), gym.spaces.flatten(space, inside), equal_nan=True)
+        np.allclose(_flat(space, outside), _flat(space, inside), equal_nan=True)
         for space, outside, inside in zip(spaces, (sent, result[0]), tap.passed, strict=True)
     ):
         raise ValueError(f"development: {refusal(type(wrapper).__name__)}")

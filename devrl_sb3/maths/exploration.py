@@ -1,6 +1,7 @@
 """The exploring policy μ around the actor's output u. Actions have shape (B, d) and lie in [-1, 1]."""
 
 import math
+from typing import Any
 
 import llvmlite.binding
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import log_ndtr
 from devrl_sb3.jit import jit
 
 
-def _from_scipy(name: str) -> types.ExternalFunction:
+def _from_scipy(name: str) -> Any:
     # Linked by name, not by address, so that the kernels which call it can be cached on disk.
     llvmlite.binding.add_symbol(f"devrl_{name}", get_cython_function_address("scipy.special.cython_special", name))
     return types.ExternalFunction(f"devrl_{name}", types.float64(types.float64, types.intc))

@@ -95,7 +95,8 @@ class CompiledNetwork(Network):
         ):
             raise self._divergence()
         if "betas" in options:
-            kernels.adam(weights, gradient, self._state, self._steps, options["lr"], *options["betas"], options["eps"])
+            beta1, beta2 = options["betas"]
+            kernels.adam(weights, gradient, self._state, self._steps, options["lr"], beta1, beta2, options["eps"])
         elif "etas" in options:
             kernels.rprop(weights, gradient, self._state, self._steps, *options["etas"], *options["step_sizes"])
         else:

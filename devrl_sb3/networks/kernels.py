@@ -129,7 +129,7 @@ def backward(
     """
     rows = len(output_gradient)
     end, offset = rows * (layers[0, 0] + layers[:, 1].sum()), len(weights)
-    last = adjoints[end - output_gradient.size : end].reshape(output_gradient.shape)
+    last = adjoints[end - output_gradient.size : end].reshape(rows, layers[-1, 1])
     for row in range(rows):
         for i in range(last.shape[1]):
             last[row, i] = output_gradient[row, i]

@@ -31,7 +31,12 @@ class Network(ABC):
         rows, rng = len(observations), self._body.rng
         sensor_mask = self._sensors.draw_array(rows, rng)
         motor_mask = self._motors.draw_array(rows, rng) if self._has_motors else NO_MASK
+        self._latest = (observations, actions, sensor_mask, motor_mask)
         return self._forward(observations, actions, sensor_mask, motor_mask)
+
+    def again(self) -> np.ndarray:
+        """The latest call once more, with the weights as they are now and the masks as they were."""
+        return self._forward(*self._latest)
 
     @abstractmethod
     def act(self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:

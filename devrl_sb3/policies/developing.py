@@ -5,11 +5,9 @@ from abc import abstractmethod
 import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.torch_layers import FlattenExtractor
-from torch import nn
 
 from devrl_sb3.development.body import Body
-from devrl_sb3.development.weights import LimbWeights, fed_by, lend_second_moments, shrink_locked
+from devrl_sb3.development.weights import LimbWeights, lend_second_moments, shrink_locked
 
 
 class DevelopingPolicy(BasePolicy):
@@ -48,8 +46,3 @@ class DevelopingPolicy(BasePolicy):
                 lend_second_moments(weights, new_sensors if weights.layer is body.sensors else new_motors, optimizer)
         if new_motors.any() and old_motors.any():
             self._narrow_spread(new_motors, old_motors)
-
-    def _sensor_weights(self, *first_layers: nn.Linear) -> list[LimbWeights]:
-        if self.features_extractor_class is not FlattenExtractor:
-            return []  # Only its author knows which of a custom extractor's weights read a sensor.
-        return [weights for linear in first_layers for weights in fed_by(linear, self.body.sensors)]

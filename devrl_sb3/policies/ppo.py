@@ -44,7 +44,7 @@ class _PerceivingPolicy(Perceiving, stock.BasePolicy):
     """Stands behind ActorCriticPolicy, some of whose methods reach ``extract_features`` through ``super()``."""
 
 
-class MlpPolicy(StockPolicy, stock.ActorCriticPolicy, _PerceivingPolicy):
+class MlpPolicy(StockPolicy, stock.ActorCriticPolicy, _PerceivingPolicy):  # type: ignore[misc]
     def limb_weights(self) -> list[LimbWeights]:
         hidden = self.mlp_extractor
         firsts = (linears(hidden.policy_net, self.action_net)[0], linears(hidden.value_net, self.value_net)[0])
@@ -67,11 +67,11 @@ class MlpPolicy(StockPolicy, stock.ActorCriticPolicy, _PerceivingPolicy):
         super()._build(lr_schedule)
 
 
-class CnnPolicy(MlpPolicy, stock.ActorCriticCnnPolicy):
+class CnnPolicy(MlpPolicy, stock.ActorCriticCnnPolicy):  # type: ignore[misc]
     """For images."""
 
 
-class MultiInputPolicy(MlpPolicy, stock.MultiInputActorCriticPolicy):
+class MultiInputPolicy(MlpPolicy, stock.MultiInputActorCriticPolicy):  # type: ignore[misc]
     """For Dict observations."""
 
 

@@ -10,7 +10,7 @@ from stable_baselines3.common.distributions import (
     StateDependentNoiseDistribution,
 )
 from stable_baselines3.common.policies import BaseModel, ContinuousCritic
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
@@ -64,6 +64,11 @@ class StockPolicy(DevelopingPolicy):
     def unscale_action(self, scaled_action: np.ndarray) -> np.ndarray:
         # Warm-up actions and noise pass through here too. The neutral is written last, as unscaling is inexact.
         return self.body.hold(super().unscale_action(scaled_action), self.body.neutral_action)
+
+    def _sensor_weights(self, *first_layers: nn.Linear) -> list[LimbWeights]:
+        if self.features_extractor_class is not FlattenExtractor:
+            return []  # Only its author knows which of a custom extractor's weights read a sensor.
+        return [weights for linear in first_layers for weights in fed_by(linear, self.body.sensors)]
 
     def _critic_weights(self, *critics: nn.Module) -> list[LimbWeights]:
         firsts = [linears(network)[0] for critic in critics for network in critic.q_networks]  # type: ignore[union-attr]

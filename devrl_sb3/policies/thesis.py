@@ -64,6 +64,7 @@ class MlpPolicy(DevelopingPolicy):
     critic_target: Perceptron
     low: torch.Tensor
     high: torch.Tensor
+    _networks: dict[str, Network]
 
     def __init__(
         self,
@@ -164,7 +165,7 @@ class MlpPolicy(DevelopingPolicy):
 
     def unbind(self) -> None:
         """Make the next call to ``networks`` choose and bind them anew."""
-        self._networks: dict[str, Network] = {}
+        self._networks = {}
 
     def why_not_compiled(self) -> str | None:
         backend = self.settings["backend"]
@@ -269,11 +270,5 @@ def _numbers(options: dict[str, Any]) -> dict[str, Any]:
     """Optimiser options as torch and the kernels want them: YAML gives lists, whole numbers, and 1e-8 as text."""
     if "lr" in options:
         raise ValueError("optimizer_kwargs can't hold 'lr': use learning_rate and critic_learning_rate")
-    return {
-        name: tuple(map(float, value))
-        if isinstance(value, list | tuple)
-        else float(value)
-        if isinstance(value, str)
-        else value
-        for name, value in options.items()
-    }
+    pairs = {name: tuple(map(float, value)) for name, value in options.items() if isinstance(value, list | tuple)}
+    return options | pairs | {name: float(value) for name, value in options.items() if isinstance(value, str)}

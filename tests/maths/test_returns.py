@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from devrl_sb3.maths.returns import accumulate, bootstrap, following, track_returns
+
+seeds, lengths, gammas = st.integers(0, 2**32), st.integers(1, 12), st.floats(0, 1)
+
+
+def episode(seed, length, terminated, gamma):
+    rng = np.random.default_rng(seed)
+    rewards, values = rng.normal(size=(2, length)).astype(np.float32)
+    last = rng.normal(size=1).astype(np.float32)
+    ends = np.arange(length) == length - 1
+    deltas = bootstrap(rewards, following(values, ends, last), ends & terminated, gamma) - values
+    return rewards, values, last[0], ends, deltas
+
+
+@given(seeds, lengths, st.booleans(), gammas)
+def test_lambda_0_is_td_0(seed, length, terminated, gamma):
+    rewards, values, last, ends, deltas = episode(seed, length, terminated, gamma)
+    targets = values + accumulate(deltas, np.zeros(length), ends, gamma)
+    assert targets == pytest.approx(rewards + gamma * np.append(values[1:], 0 if terminated else last), abs=1e-5)
+
+
+@given(seeds, lengths, st.booleans(), gammas)
+def test_lambda_1_is_monte_carlo(seed, length, terminated, gamma):
+    rewards, values, last, ends, deltas = episode(seed, length, terminated, gamma)
+    stream = np.append(rewards, 0 if terminated else last)
+    expected = [sum(gamma**k * reward for k, reward in enumerate(stream[t:])) for t in range(length)]
+    assert values + accumulate(deltas, np.ones(length), ends, gamma) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_trace_uses_the_next_steps_coefficient_and_stops_at_every_end():
+    deltas, ends = np.array([1, 2, 4, 8], np.float32), np.array([False, True, False, True])
+    assert accumulate(deltas, np.array([9, 0.5, 9, 0.25]), ends, 0.5).tolist() == [1.5, 2, 5, 8]
+
+
+def test_each_trajectory_ends_on_its_own_last_value():
+    values, ends = np.array([1, 2, 3, 4], np.float32), np.array([False, True, False, True])
+    assert following(values, ends, np.array([10, 20], np.float32)).tolist() == [2, 10, 4, 20]
+
+
+def test_the_reward_scale_is_the_inverse_rms_of_the_discounted_returns():
+    returns, moments = np.zeros(1), np.zeros(2)
+    steps = [(0, False), (2, False), (2, True), (1, False)]  # The returns are 0, 2, 3 and 1.
+    scales = [track_returns(returns, moments, np.float32([r]), np.array([done]), 0.5) for r, done in steps]
+    assert scales == pytest.approx([1, (2 / 4) ** 0.5, (3 / 13) ** 0.5, (4 / 14) ** 0.5])
