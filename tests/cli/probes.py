@@ -67,7 +67,7 @@ def brief(algo):
         "learning_starts": 15,
         "train_freq": 5,
         "episodes_per_update": 2,
-        "population_size": 3,
+        "population_size": 4,
     }
     if algo.endswith("ppo"):
         pairs |= {"n_steps": 10, "batch_size": 10, "n_epochs": 1}
