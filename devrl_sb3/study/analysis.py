@@ -56,7 +56,7 @@ class Result:
 
     @property
     def label(self) -> str:
-        return f"{self.run.name}, fresh seeds" if self.role == "confirmation" else self.run.name
+        return f"{self.run.search} (winner)" if self.role == "confirmation" else self.run.name
 
     def count(self, status: Status) -> int:
         return sum(record.status == status for record in self.records.values())

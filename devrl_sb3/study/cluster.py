@@ -7,7 +7,8 @@ import queue
 import signal
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 
 import dask
@@ -52,7 +53,7 @@ class Cluster:
 
     def __call__(
         self, jobs: Iterable[Job], packages: Sequence[str], progress: Progress
-    ) -> Iterator[tuple[Job, Outcome]]:
+    ) -> Generator[tuple[Job, Outcome], None, None]:
         topic = f"devrl-{uuid.uuid4().hex}"
         waiting = enumerate(jobs)
         running: dict[object, tuple[Future, Job]] = {}
@@ -106,29 +107,32 @@ class Cluster:
 def connect(address: str | None, workers: int | None, job_count: int) -> Iterator[Cluster]:
     """The scheduler at ``address``, or else local processes that listen on loopback only."""
     with ExitStack() as stack:
-        target: str | LocalCluster
-        if address is None:
-            stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-            target = stack.enter_context(
-                LocalCluster(
-                    n_workers=min(workers or CPU_COUNT, job_count),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    # Even without a dashboard, the scheduler would open port 8787 on every interface.
-                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                    dashboard_address=None,
-                    memory_limit=0,
-                    silence_logs=logging.CRITICAL,
-                    preload=[__name__],
-                )
-            )
-        else:
-            target = address
         try:
+            target = address or stack.enter_context(_local_cluster(min(workers or CPU_COUNT, job_count)))
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
-        except (OSError, ValueError) as error:
-            raise ClusterError(f"can't reach the scheduler at {address} ({one_line(error)})") from None
+        except (OSError, RuntimeError, ValueError) as error:
+            what = f"reach the scheduler at {address}" if address else "start the workers"
+            raise ClusterError(f"can't {what} ({one_line(error)})") from None
         yield Cluster(client)
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[LocalCluster]:
+    with (
+        dask.config.set(_LOCAL_CONFIG),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Even without a dashboard, the scheduler would serve HTTP on port 8787.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            preload=[__name__],
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def dask_setup(worker: Worker) -> None:
@@ -163,13 +167,14 @@ def work(recipe: Recipe, seed: int, packages: Sequence[str], topic: str) -> Outc
 
 
 def _outcome(future: Future) -> Outcome:
-    if future.cancelled():
-        raise ClusterError("lost the scheduler, or it cancelled the jobs")
     try:
         return future.result()
+    except CancelledError:
+        raise ClusterError("lost the scheduler, or it cancelled the jobs") from None
     except KilledWorker:
-        return Outcome(
-            Record(status="failed", error="its worker died every time that it ran: a crash, or no memory left")
-        )
-    except Exception as error:  # The worker could not even start the job.
-        return Outcome(Record(status="failed", error=one_line(error)))
+        cause = "its worker died every time that it ran: a crash, or no memory left"
+    except Exception as error:
+        if future.status != "error":  # The job is fine; fetching its result was not.
+            raise
+        cause = f"the worker could not start the job: {one_line(error)}"
+    return Outcome(Record(status="failed", error=cause))

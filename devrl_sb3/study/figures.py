@@ -71,7 +71,7 @@ def number(value: float) -> str:
     """Three significant figures, but no exponent where a return can be."""
     if not math.isfinite(value):
         return "–"
-    return (f"{value:,.0f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}").replace("-", "−")
+    return (f"{value:,.0f}" if abs(value) >= 99.95 else f"{value + 0.0:#.3g}").replace("-", "−")
 
 
 def learning_curves(plan: Plan, drawn: Sequence[tuple[Result, str]], axis: Axis) -> Figure:

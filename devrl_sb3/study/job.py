@@ -15,7 +15,7 @@ import devrl_envs
 from devrl_sb3.errors import DivergenceError
 from devrl_sb3.study.environments import Ended, import_packages, training_env
 from devrl_sb3.study.models import build_model, defaults_of
-from devrl_sb3.study.outcome import Outcome, Record, one_line, package_versions
+from devrl_sb3.study.outcome import Outcome, Record, Unlock, one_line, package_versions
 from devrl_sb3.study.plan import Recipe
 from devrl_sb3.study.protocol import Protocol, Tester, own_randomness
 
@@ -46,7 +46,9 @@ def run_job(
             test = Tester(recipe, model, seed)
             stack.callback(test.env.close)
             protocol = Protocol(recipe, ended, test, on_progress)
+            initial = _weights(model)
             protocol.train(model)
+            outcome.record.learned = not torch.equal(initial, _weights(model))
             outcome.files = _model_files(model)
         except (Exception, SystemExit) as error:
             # SB3's learners don't check: their divergence shows as whatever error a NaN causes first.
@@ -56,14 +58,18 @@ def run_job(
     if protocol is not None and protocol.episodes:
         curve = protocol.curve()
         outcome.files[".csv"] = curve.to_csv(index=False, lineterminator="\n").encode()
-        end = {"episodes": len(curve), "steps": int(curve["step"].iloc[-1])}
-        end |= {"cpu_seconds": float(curve["cpu_seconds"].iloc[-1]), "unlocks": getattr(model, "unlocks", [])}
-        outcome.record = Record.model_validate(outcome.record.model_dump() | end)
+        record, last = outcome.record, curve.iloc[-1]
+        record.episodes, record.steps, record.cpu_seconds = len(curve), int(last["step"]), float(last["cpu_seconds"])
+        record.unlocks = [Unlock(**unlock) for unlock in getattr(model, "unlocks", [])]
     return outcome
 
 
+def _weights(model: BaseAlgorithm) -> torch.Tensor:
+    return torch.cat([torch.empty(0), *(each.detach().cpu().ravel() for each in model.policy.parameters())])
+
+
 def _has_diverged(model: BaseAlgorithm | None) -> bool:
-    return model is not None and not all(weights.isfinite().all() for weights in model.policy.parameters())
+    return model is not None and not _weights(model).isfinite().all()
 
 
 def _model_files(model: BaseAlgorithm) -> dict[str, bytes]:

@@ -33,6 +33,8 @@ class Record(BaseModel):
     episodes: int = 0
     steps: int = 0
     cpu_seconds: float = 0.0
+    #: False where the weights ended as they began, as in a study shorter than its `learning_starts`.
+    learned: bool = True
     unlocks: list[Unlock] = []
     versions: dict[str, str] = {}
 

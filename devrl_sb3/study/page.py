@@ -25,12 +25,11 @@ def render(plan: Plan, results: Sequence[Result], **parts: Any) -> str:
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters |= {
         "number": number,
         "count": "{:,.0f}".format,
+        "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
         "duration": _duration,
         "quartiles": quartiles,
         "typical": typical,
@@ -54,6 +53,7 @@ def render(plan: Plan, results: Sequence[Result], **parts: Any) -> str:
             for seed, record in result.records.items()
             if record.status != "finished"
         ],
+        idle=[result for result in results if not all(record.learned for record in result.records.values())],
         overshooting=[
             result
             for result in results

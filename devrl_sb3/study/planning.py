@@ -138,5 +138,7 @@ def _within(name: str, run: RunEntry) -> Iterator[None]:
     except StudyError as error:
         dotted = ".".join(map(str, error.place)) + "."
         axes = [path for path in run.grid if dotted.startswith(path + ".") or path.startswith(dotted)]
+        if error.place == ("env_kwargs",) and not axes and "env_kwargs" not in run.settings:
+            raise  # They are the study's own.
         place = ("grid", axes[0]) if len(axes) == 1 else ("grid",) if axes else error.place
         raise StudyError(str(error), "runs", name, *place) from None

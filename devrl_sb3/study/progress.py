@@ -58,7 +58,8 @@ class Progress:
             return None
         usual = sum(costs.values()) / len(costs)
         work = sum(count * costs.get(name, usual) for name, count in self._unfinished.items()) + self._later * usual
-        longest = 0.0
+        waiting = self._unfinished - Counter(name for name, _ in self._running)
+        longest = max((costs.get(name, usual) for name in waiting), default=0.0)
         for (name, _), (share, _) in self._running.items():
             work -= share * costs.get(name, usual)
             longest = max(longest, (1 - share) * costs.get(name, usual))

@@ -19,6 +19,8 @@ _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null")}
 # What is left of 4,000 in a list or of 010, and 10.000 as half the world writes ten thousand.
 _AMBIGUOUS = re.compile(r"[-+]?(0\d+|[1-9]\d{0,2}\.000)")
+# Pasted from a page or a document. YAML would take it for part of a word.
+_STRAY_SPACE = re.compile(r"(^ *-?|: *)[\u00a0\u202f]", re.MULTILINE)
 
 
 class _Loader(yaml.SafeLoader):
@@ -67,6 +69,9 @@ def read(path: Path) -> Document:
         if len(content) > MAX_BYTES:
             raise StudyError(f"{path}: a study file holds at most {MAX_BYTES:,} bytes")
         loader = _Loader(content)  # Given bytes, PyYAML honours a byte-order mark.
+        if stray := _STRAY_SPACE.search(loader.buffer):
+            line_number = loader.buffer.count("\n", 0, stray.start()) + 1
+            raise StudyError(f"{path}:{line_number}: has a no-break space where YAML needs a plain one")
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise StudyError(f"{path}: should hold lines of `key: value`, with env, episodes or steps, seeds and runs")

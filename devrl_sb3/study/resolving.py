@@ -31,6 +31,7 @@ _REFUSED = {
     "n_timesteps": "the length of a study is its `episodes` or `steps`",
     "seed": "the seeds of a study are its `seeds`, from `first_seed`",
     "env": "a study has one `env`, at its top",
+    **dict.fromkeys(RunEntry.model_fields, "is not a setting, and can't be on a grid; write a run for each value"),
     "action_noise": "write `noise_type` and `noise_std`",
 }
 # SB3's annotations give a type but no range, and it trains without complaint on a discount of 99.

@@ -1,6 +1,6 @@
 """Trains what a plan asks for and its folder lacks: the runs and the cells, then each winner on fresh seeds."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 
 from devrl_sb3.study.analysis import choose_winner
@@ -9,7 +9,7 @@ from devrl_sb3.study.outcome import Outcome
 from devrl_sb3.study.plan import Plan, Run
 from devrl_sb3.study.progress import Job, Progress
 
-Executor = Callable[[Iterable[Job], Sequence[str], Progress], Iterator[tuple[Job, Outcome]]]
+Executor = Callable[[Iterable[Job], Sequence[str], Progress], Generator[tuple[Job, Outcome], None, None]]
 
 
 def train(plan: Plan, folder: Folder, connect: Callable[[int], AbstractContextManager[Executor]]) -> None:
@@ -22,8 +22,8 @@ def train(plan: Plan, folder: Folder, connect: Callable[[int], AbstractContextMa
             if not (jobs := missing_jobs(runs, folder)):
                 return
             executor = executor or stack.enter_context(connect(len(jobs) + later))
-            with closing(Progress(jobs, later)) as progress:
-                for job, outcome in executor(jobs, plan.packages, progress):
+            with closing(Progress(jobs, later)) as progress, closing(executor(jobs, plan.packages, progress)) as ended:
+                for job, outcome in ended:
                     folder.save(job.run, job.seed, outcome)
                     progress.end(job, outcome.record.cpu_seconds)
                     if outcome.record.status != "finished":

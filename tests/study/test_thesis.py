@@ -1,0 +1,64 @@
+"""The thesis's studies."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from devrl_sb3.study import catalogue, command
+from devrl_sb3.study.grid import Grid
+from devrl_sb3.study.planning import MAX_JOBS, Overrides, load_plan
+from devrl_sb3.study.reading import read
+from devrl_sb3.study.schema import parse
+from tests.study.helpers import InProcess
+
+STUDIES = {name: path for name, path in catalogue.shipped().items() if name.startswith(("figure-", "grid-"))}
+#: What bears on no thesis result: no development, how a result is computed or logged, and images.
+HARMLESS = {"development", "backend", "stats_window_size", "policy_kwargs"}
+HARMLESS_IN_POLICY = {"features_extractor_class", "features_extractor_kwargs", "normalize_images"}
+#: The searches have no gradient, and refuse these.
+FOR_GRADIENTS = {"optimizer_class", "optimizer_kwargs", "normalize_actor_input", "normalize_critic_input"}
+FOR_GRADIENTS |= {"input_decay", "input_clip"}
+
+
+def test_every_experiment_is_listed_and_documented(capsys):
+    assert command.study(["--list"]) == 0
+    listed = capsys.readouterr().out
+    for figure in "4.2 4.3 4.5 4.6 4.8 5.3 5.4 5.5 5.6 5.7 5.8 5.9 5.10 6.4 6.7 6.8 6.9 6.10".split():  # noqa: SIM905
+        assert re.search(rf" {figure}[: ]", listed)
+    manual = (Path(__file__).parents[2] / "docs" / "thesis.md").read_text(encoding="utf-8")
+    assert [name for name in STUDIES if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_no_learning_setting_is_left_to_a_default(name):
+    study = parse(read(STUDIES[name]).data)
+    assert {study.base_of(run) for run in study.runs.values()} == {"none"}
+    assert sum(Grid(run.settings, run.grid).count() + 1 for run in study.runs.values()) * study.seeds <= MAX_JOBS
+    for run in load_plan(STUDIES[name], Overrides(episodes=1)).runs:
+        unused = FOR_GRADIENTS if run.recipe.algo in ("cmaes", "random_search") else set()
+        assert run.recipe.defaults.keys() <= HARMLESS
+        assert run.recipe.defaults["policy_kwargs"].keys() <= HARMLESS_IN_POLICY | unused
+
+
+def test_figure_6_8_is_annex_a5():
+    plan = load_plan(STUDIES["figure-6.8"])
+    annex = {
+        "learning_rate": 1e-3,
+        "critic_learning_rate": 1e-3,
+        "gae_lambda": 0.6,
+        "critic_iterations": 15,
+        "sigma": 0.1,
+    }
+    for run in plan.runs:
+        assert (annex | {"episodes": 30_000}).items() <= run.recipe.identity.items()
+        assert run.recipe.settings["policy_kwargs"]["optimizer_kwargs"] == {"betas": [0, 0.999], "eps": 1e-8}
+    assert [run.recipe.settings["development"][0]["control"] for run in plan.runs[1:]] == [4000, 10_000]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STUDIES)
+def test_each_runs_at_a_tiny_size(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("devrl_sb3.study.cluster.connect", InProcess().connect)
+    assert command.study([name, "--seeds", "1", "--episodes", "2", "--out", str(tmp_path)]) == 0
+    assert "data:image/svg" in (tmp_path / "report.html").read_text()
