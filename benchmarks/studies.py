@@ -2,7 +2,8 @@
 
     python -m benchmarks.studies [workers] [overhead] [report] [--scale FACTOR]
 
-`workers` compares wall-clock times, so it needs two idle cores.
+`workers` compares wall-clock times, so it needs two idle cores. Start-up and the report take the same seconds however
+many workers there are, so the whole command's ratio nears that of the jobs alone as `--scale` grows.
 """
 
 import argparse

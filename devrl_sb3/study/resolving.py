@@ -87,7 +87,8 @@ def resolve(study: StudyFile, run: RunEntry, algo: str, settings: dict[str, Any]
         known = parameters | {*_Setup.model_fields, *RunEntry.model_fields} - {"env_wrapper"}
         raise StudyError(unknown(f"setting of {algo}", key, known), key)
 
-    given = {"policy": "MlpPolicy", "device": "cpu"} | settings
+    usual_policy = next((name for name in cls.policy_aliases if name.startswith("Mlp")), None)
+    given = {"policy": usual_policy, "device": "cpu"} | settings
     arguments = {key: _value(cls, key, value, (key,)) for key, value in given.items() if key in parameters}
     if arguments.get("policy_kwargs"):
         policy = cls.policy_aliases[arguments["policy"]]

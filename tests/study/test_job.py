@@ -123,7 +123,7 @@ def test_a_test_uses_the_statistics_that_are_stored(tmp_path):
     ("env", "run"),
     [
         ("FrozenLake-v1", {"algo": "dqn", "learning_starts": 2, "buffer_size": 50, "train_freq": [1, "episode"]}),
-        ("CartPole-v1", {"algo": "ppo_lstm", "policy": "MlpLstmPolicy", "policy_kwargs": {"lstm_hidden_size": 4}}),
+        ("CartPole-v1", {"algo": "ppo_lstm", "policy_kwargs": {"lstm_hidden_size": 4}}),
         (ENV, {"algo": "ars", "n_delta": 2}),
         (ENV, {"algo": "cmaes", "population_size": 4, **SMALL}),
         (ENV, {"algo": "a2c", "n_envs": 4, "policy_kwargs": {"activation_fn": "leaky_relu"}}),

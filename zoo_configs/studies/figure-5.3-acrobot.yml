@@ -79,6 +79,8 @@ runs:
     gradient_steps: 8
     learning_starts: 64
     invert_gradients: false
+    # The annex has a linear output. With these rates and nothing to bound it, that overflows within a few episodes.
+    policy_kwargs: {<<: *networks, output_activation: tanh}
   CACLA:
     <<: *learner
     algo: cacla
