@@ -33,6 +33,8 @@ def find_entry(algo: str, env_id: str, conf_file: str | None = None) -> Entry:
     if algo not in (known := {*rl_zoo3.ALGOS, *ALGORITHM_NAMES}):
         raise LookupError(unknown("algorithm", algo, known))
     shipped = [str(path) for folder in (OUR_CONFIGS, ZOO_CONFIGS) if (path := folder / f"{algo}.yml").exists()]
+    if not (conf_file or shipped):
+        raise LookupError(f"{algo} has no Zoo configuration")
     for source in [conf_file] if conf_file else shipped:
         entries = read_entries(source)
         key = next((key for key in _keys_for(env_id) if key in entries), None)
