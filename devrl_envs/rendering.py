@@ -29,6 +29,7 @@ class Renderer:
         self._viewer.cam.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._viewer.cam.fixedcamid = model.camera("follow").id
         self._last_frame_time = -np.inf
+        self._last_drawn = -np.inf  # In the simulation's time.
         # This also runs for an environment that is dropped without `close`.
         self.close = weakref.finalize(self, _release, self._viewer)
 
@@ -49,8 +50,10 @@ class Renderer:
             self.close()
         else:
             # The viewer would show a decision at every refresh of the screen, whatever its length.
-            time.sleep(max(0.0, self._last_frame_time + self._dt - time.monotonic()))
-            self._last_frame_time = time.monotonic()
+            # A state drawn twice, by `step` and then by its caller, waits only once.
+            if self._data.time != self._last_drawn:
+                time.sleep(max(0.0, self._last_frame_time + self._dt - time.monotonic()))
+                self._last_frame_time, self._last_drawn = time.monotonic(), self._data.time
             self._viewer.render()
         return None
 
