@@ -8,7 +8,6 @@ default:
 DevRL/CartPole-v0:
   policy: MlpPolicy
   n_timesteps: 300_000
-  gamma: 0.99
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
@@ -18,9 +17,7 @@ DevRL/Acrobot-v0:
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
   n_timesteps: 2_000_000
-  gamma: 0.99
 
 DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
-  gamma: 0.99

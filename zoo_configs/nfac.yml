@@ -8,7 +8,6 @@ default:
 DevRL/CartPole-v0:
   policy: MlpPolicy
   n_timesteps: 300_000
-  gamma: 0.99
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
@@ -17,10 +16,8 @@ DevRL/Acrobot-v0:
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
-  n_timesteps: 2_000_000
-  gamma: 0.99
+  n_timesteps: 1_200_000
 
 DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
-  gamma: 0.99

@@ -8,7 +8,6 @@ default:
 DevRL/CartPole-v0:
   policy: MlpPolicy
   n_timesteps: 300_000
-  gamma: 0.99
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
@@ -17,10 +16,12 @@ DevRL/Acrobot-v0:
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
-  n_timesteps: 2_000_000
-  gamma: 0.99
+  n_timesteps: 1_000_000
+  gamma: 0.98
+  learning_starts: 5000
+  # Unclipped, the −1000 of a fall drowns every other error of the critic, and the cheetah never runs.
+  reward_clip: 70
 
 DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
-  gamma: 0.99

@@ -1,18 +1,21 @@
 """What the gradient learners share: exploration, rates, the reward scale, and steps that recur in the rules."""
 
-from abc import abstractmethod
+from itertools import chain, repeat
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 
-from devrl_sb3.algorithms.learner import Learner, Step
+from devrl_sb3.algorithms.learner import Learner
+from devrl_sb3.development.body import motor_count
 from devrl_sb3.maths.actions import hold, inverted
 from devrl_sb3.maths.exploration import epsilon_greedy, truncated_gaussian
-from devrl_sb3.maths.returns import track_returns
+from devrl_sb3.maths.returns import clip_rewards, track_returns
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.settings import Fraction, Positive, PositiveFraction, Rate
+
+NOISE_BLOCK = 256  # Decisions.
 
 Policy = str | type[MlpPolicy]
 Env = GymEnv | str | None
@@ -26,6 +29,7 @@ class ActorCritic(Learner):
     :param critic_learning_rate: the critic's, likewise.
     :param gamma: the discount.
     :param reward_scale: multiplies rewards. ``"auto"`` divides them by the RMS of the discounted returns so far.
+    :param reward_clip: the largest size of a reward that is learned from, before scaling. Logs show true returns.
     :param exploration: a Gaussian around the actor's output, truncated to the bounds, or uniform actions at times.
     :param sigma: the Gaussian's spread, where actions span [-1, 1].
     :param epsilon: how often ``"epsilon_greedy"`` takes a uniform action.
@@ -34,6 +38,7 @@ class ActorCritic(Learner):
     critic_kind: ClassVar[Literal["v", "q"]]
     policy_defaults: ClassVar[dict[str, Any]] = {
         "weight_init": "fan_in",
+        "adam_beta1": 0.5,
         "normalize_actor_input": True,
         "normalize_critic_input": True,
         "input_decay": 1.0,
@@ -48,8 +53,9 @@ class ActorCritic(Learner):
         critic_learning_rate: Rate,
         *,
         sigma: Positive,
-        gamma: Fraction = 0.99,
+        gamma: Fraction = 0.97,
         reward_scale: RewardScale = "auto",
+        reward_clip: Positive | None = None,
         exploration: Literal["gaussian", "epsilon_greedy"] = "gaussian",
         epsilon: PositiveFraction = 0.1,
         **kwargs: Any,
@@ -58,6 +64,7 @@ class ActorCritic(Learner):
         self.critic_learning_rate = critic_learning_rate
         self.gamma = gamma
         self.reward_scale = reward_scale
+        self.reward_clip = reward_clip
         self.exploration = exploration
         self.sigma = sigma
         self.epsilon = epsilon
@@ -65,31 +72,39 @@ class ActorCritic(Learner):
         super().__init__(policy, env, **kwargs)
 
     def dump_logs(self) -> None:
-        self.logger.record("train/learning_rate", self.lr_schedule(self._current_progress_remaining))
-        self.logger.record("train/critic_learning_rate", self.critic_lr_schedule(self._current_progress_remaining))
+        for name, rate in zip(("learning_rate", "critic_learning_rate"), self._rates(), strict=True):
+            self.logger.record(f"train/{name}", rate)
         self.logger.record("train/reward_scale", self._scale)
         if len(self._critic_errors):
             self.logger.record("train/critic_loss", float(np.mean(np.square(self._critic_errors, dtype=float))))
         super().dump_logs()
 
-    @abstractmethod
-    def _update(self, step: Step) -> None: ...
+    def set_random_seed(self, seed: int | None = None) -> None:
+        super().set_random_seed(seed)
+        # Drawn in blocks, since one call to the generator costs as much as the actor.
+        shape = (NOISE_BLOCK, self.n_envs, motor_count(self.action_space))
+        self._uniforms = chain.from_iterable(map(self._rng.random, repeat(shape)))
 
     def _decide(
         self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         proposed = self._actor.act(observations, sensor_mask, motor_mask)
-        taken = self._explore(proposed)
+        if self.exploration == "gaussian":
+            taken = truncated_gaussian(proposed, self.sigma, next(self._uniforms))
+        else:
+            taken = self._explore(proposed)
         if len(motor_mask):
             hold(taken, proposed, motor_mask)
         return proposed, taken
 
-    def _learn_from(self, step: Step) -> None:
+    def _take_in(self, rewards: np.ndarray, dones: np.ndarray, returns: np.ndarray) -> None:
+        """Before an update: clip new rewards in place, and bring the reward scale and the rates up to date."""
+        if self.reward_clip is not None:
+            clip_rewards(rewards, self.reward_clip)
         if self.reward_scale == "auto":
-            self._scale = track_returns(self._returns, self._return_moments, step.rewards, step.dones, self.gamma)
+            self._scale = track_returns(returns, self._return_moments, rewards, dones, self.gamma)
         if self._has_schedule:
             self._set_rates()
-        self._update(step)
 
     def _explore(self, proposed: np.ndarray) -> np.ndarray:
         """a ~ μ."""
@@ -141,10 +156,14 @@ class ActorCritic(Learner):
                 f"{type(self).__name__}: invert_gradients=True needs policy_kwargs={{'output_activation': 'linear'}}"
             )
 
+    def _rates(self) -> tuple[float, float]:
+        remaining = max(self._current_progress_remaining, 0.0)  # Several environments overshoot the budget.
+        return self.lr_schedule(remaining), self.critic_lr_schedule(remaining)
+
     def _set_rates(self) -> None:
-        for network, schedule in ((self._actor, self.lr_schedule), (self._critic, self.critic_lr_schedule)):
+        for network, rate in zip((self._actor, self._critic), self._rates(), strict=True):
             assert network.module.optimizer is not None
-            update_learning_rate(network.module.optimizer, schedule(self._current_progress_remaining))
+            update_learning_rate(network.module.optimizer, rate)
 
     def _bind(self) -> None:
         super()._bind()
@@ -174,5 +193,5 @@ class ActorCritic(Learner):
         return ["policy", "policy.actor.optimizer", "policy.critic.optimizer"], []
 
     def _excluded_save_params(self) -> list[str]:
-        transient = ["_critic", "_critic_errors", "_returns", "_scale", "_has_schedule"]
+        transient = ["_critic", "_critic_errors", "_returns", "_scale", "_uniforms", "_has_schedule"]
         return [*super()._excluded_save_params(), "lr_schedule", "critic_lr_schedule", *transient]

@@ -2,6 +2,7 @@
 
 import io
 from abc import abstractmethod
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class Episodic(ActorCritic):
     def _active_trace(self) -> Trace | None:
         return None
 
-    def _update(self, step: Step) -> None:
+    def _learn_from(self, step: Step) -> None:
         for env, steps in enumerate(self._running):
             steps.append(step)
             if env in step.ended or len(steps) >= self.n_steps:
@@ -43,8 +44,8 @@ class Episodic(ActorCritic):
         steps, self._running[env] = self._running[env], []
         last = steps[-1]
         observations, proposed, taken, rewards = (
-            np.array([rows[env] for rows in field])
-            for field in zip(*((s.observations, s.proposed, s.taken, s.rewards) for s in steps), strict=True)
+            np.concatenate(field if self.n_envs == 1 else [rows[env : env + 1] for rows in field])
+            for field in zip(*map(attrgetter("observations", "proposed", "taken", "rewards"), steps), strict=True)
         )
         is_open, density = np.ones(taken.shape, bool), np.zeros(len(steps))
         if trace := self._active_trace():
@@ -54,7 +55,9 @@ class Episodic(ActorCritic):
             if trace in NEED_DENSITIES:
                 density = log_density(taken, proposed, self.sigma, is_open)
         ends = np.arange(len(steps)) == len(steps) - 1
+        self._take_in(rewards, ends & last.dones[env], self._returns[env : env + 1])
         following = np.concatenate([observations[1:], last.next_observations[env : env + 1]])
+        observations, following = (each.astype(self.policy.rows.dtype, copy=False) for each in (observations, following))
         self._learn_trajectory(
             Batch(
                 observations, proposed, taken, is_open, density, rewards, following, ends & last.terminated[env], ends

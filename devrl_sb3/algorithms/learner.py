@@ -2,9 +2,10 @@
 
 import time
 from abc import abstractmethod
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
@@ -27,7 +28,8 @@ _CHECKED_ELSEWHERE = ("policy", "env", "device", "development", "stats_window_si
 _SET_BY_THE_ALGORITHM = ("observation_space", "action_space", "critic", "target_networks", "backend")
 
 
-class Step(NamedTuple):
+@dataclass(slots=True)
+class Step:
     """One step of every environment, a row each. Actions are in [-1, 1]."""
 
     observations: np.ndarray
@@ -116,6 +118,7 @@ class Learner(Developing):
 
         With ``reset_num_timesteps=False`` the episodes go on where they stopped, so several calls equal a long one.
         """
+        has_callback = bool(callback) or progress_bar
         self.policy.unbind()  # The user may have frozen a layer, or hooked one.
         self._bind()
         try:
@@ -127,8 +130,9 @@ class Learner(Developing):
                     total_timesteps, callback, reset_num_timesteps, tb_log_name or type(self).__name__, progress_bar
                 )
                 callback.on_training_start(locals(), globals())
-                while self.num_timesteps < total_timesteps and self._collect_rollout(callback, log_interval):
-                    pass
+                while self.num_timesteps < total_timesteps:
+                    if not self._collect_rollout(callback, log_interval, has_callback):
+                        break
         except DivergenceError as error:
             raise DivergenceError(
                 f"{type(self).__name__} stopped at step {self.num_timesteps}: {error}. That update was not applied."
@@ -189,14 +193,14 @@ class Learner(Developing):
         self._actor = self._networks["actor"]
         self.policy.body.rng = self._rng
 
-    def _collect_rollout(self, callback: BaseCallback, log_interval: int | None) -> bool:
+    def _collect_rollout(self, callback: BaseCallback, log_interval: int | None, has_callback: bool) -> bool:
         """Step until an episode ends or the budget does. False if a callback asked to stop."""
         env, policy, schedule = self.env, self.policy, self._schedule
         assert env is not None
         callback.on_rollout_start()
         self._bind()
         encode, sensors, motors = policy.rows.encode, policy.body.sensors, policy.body.motors
-        n_envs, normalizer = env.num_envs, self._vec_normalize_env
+        n_envs, normalizer, total_timesteps = env.num_envs, self._vec_normalize_env, self._total_timesteps
         observations, nowhere = encode(self._last_obs), np.zeros(n_envs, bool)
         while True:
             motor_mask = motors.draw_array(n_envs, self._rng)
@@ -204,16 +208,17 @@ class Learner(Developing):
             actions = policy.to_environment(taken, motor_mask)
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += n_envs
-            ended = dones.nonzero()[0].tolist()
+            ended = dones.nonzero()[0].tolist() if True in dones.tolist() else []  # Far quicker than any().
             self._count_step(rewards, ended)
 
-            callback.update_locals(locals())
-            continue_training = callback.on_step()
-            is_last = bool(ended) or not continue_training or self.num_timesteps >= self._total_timesteps
-            if is_last:
-                callback.on_rollout_end()
-            if policy.networks() is not self._networks:  # A callback may have loaded or moved parameters.
-                self._bind()
+            is_last, continue_training = bool(ended) or self.num_timesteps >= total_timesteps, True
+            if has_callback:
+                callback.update_locals(locals())
+                continue_training = callback.on_step()
+                if is_last := is_last or not continue_training:
+                    callback.on_rollout_end()
+                if policy.networks() is not self._networks:  # It has loaded or moved parameters.
+                    self._bind()
 
             # The step is learned from even when a callback stops the run, so that a later call misses nothing.
             following = encode(new_obs)
@@ -224,7 +229,7 @@ class Learner(Developing):
             if normalizer is not None and self._keeps_experience():
                 step = self._unnormalized(step)
             self._last_obs, self._last_episode_starts, observations = new_obs, dones, following
-            self._current_progress_remaining = max(1 - self.num_timesteps / self._total_timesteps, 0.0)
+            self._current_progress_remaining = 1 - self.num_timesteps / total_timesteps
             self._learn_from(step)
             if schedule.needs_attention:
                 self._develop()
@@ -241,7 +246,7 @@ class Learner(Developing):
         for index in step.ended:
             next_observations[index] = self.policy.rows.encode(infos[index]["terminal_observation"])[0]
             terminated[index] = not infos[index].get("TimeLimit.truncated", False)
-        return step._replace(next_observations=next_observations, terminated=terminated)
+        return replace(step, next_observations=next_observations, terminated=terminated)
 
     def _unnormalized(self, step: Step) -> Step:
         normalizer, rows = self._vec_normalize_env, self.policy.rows
@@ -251,7 +256,8 @@ class Learner(Developing):
         if step.ended:
             last = normalizer.unnormalize_obs(rows.decode(step.next_observations[step.ended]))
             next_observations[step.ended] = rows.encode(last)
-        return step._replace(
+        return replace(
+            step,
             observations=rows.encode(previous),
             rewards=normalizer.get_original_reward(),
             next_observations=next_observations,

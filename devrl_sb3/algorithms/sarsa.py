@@ -20,7 +20,8 @@ class Sarsa(ActorCritic):
     @abstractmethod
     def _improve_actor(self, observations: np.ndarray, taken: np.ndarray) -> None: ...
 
-    def _update(self, step: Step) -> None:
+    def _learn_from(self, step: Step) -> None:
+        self._take_in(step.rewards, step.dones, self._returns)
         waiting, self._waiting = self._waiting, None if len(step.ended) == self.n_envs else step
         if waiting is not None:
             self._learn_rows(waiting, ~waiting.dones, step.taken)

@@ -27,6 +27,7 @@ class ThesisDDPG(ActorCritic):
     """
 
     critic_kind = "q"
+    policy_defaults = ActorCritic.policy_defaults | {"adam_beta1": 0.9}
     replay_buffer: ReplayBuffer
 
     def __init__(
@@ -36,12 +37,12 @@ class ThesisDDPG(ActorCritic):
         learning_rate: Rate = 1e-4,
         critic_learning_rate: Rate = 1e-3,
         *,
-        sigma: Positive = 0.3,
+        sigma: Positive = 0.4,
         buffer_size: Count = 1_000_000,
-        batch_size: Count = 32,
-        tau: PositiveFraction = 0.01,
+        batch_size: Count = 64,
+        tau: PositiveFraction = 0.003,
         gradient_steps: Count = 1,
-        learning_starts: Whole = 0,
+        learning_starts: Whole = 1000,
         invert_gradients: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -65,7 +66,8 @@ class ThesisDDPG(ActorCritic):
             raise ValueError(f"{path} is not a replay buffer for these spaces and {self.n_envs} environment(s)")
         self.replay_buffer = loaded
 
-    def _update(self, step: Step) -> None:
+    def _learn_from(self, step: Step) -> None:
+        self._take_in(step.rewards, step.dones, self._returns)
         memory = self.replay_buffer
         memory.add(step.observations, step.next_observations, step.taken, step.rewards, step.terminated, [])
         if memory.full or memory.size() * self.n_envs >= max(self.batch_size, self.learning_starts):

@@ -43,16 +43,25 @@ def accumulate(deltas: np.ndarray, traces: np.ndarray, ends: np.ndarray, gamma: 
 
 
 @jit
+def clip_rewards(rewards: np.ndarray, limit: float) -> None:
+    """In place. An infinite reward is a fault, not a large reward, and stays for the update to find."""
+    for i in range(len(rewards)):
+        if limit < abs(rewards[i]) < np.inf:
+            rewards[i] = np.sign(rewards[i]) * limit
+
+
+@jit
 def track_returns(
     returns: np.ndarray, moments: np.ndarray, rewards: np.ndarray, dones: np.ndarray, gamma: float
 ) -> float:
     """Advance each environment's Rₜ = γ Rₜ₋₁ + rₜ in place, and give 1 / RMS(R) over all steps so far.
 
-    ``moments`` holds the number of steps and the sum of R². Until some reward is not 0, the result is 1.
+    ``rewards`` and ``dones`` hold one step of each environment, then the next, and so on. ``moments`` holds the number
+    of steps and the sum of R². Until some reward is not 0, the result is 1.
     """
-    for env in range(len(returns)):
-        running = gamma * returns[env] + rewards[env]
-        returns[env] = 0.0 if dones[env] else running
+    for i in range(len(rewards)):
+        running = gamma * returns[i % len(returns)] + rewards[i]
+        returns[i % len(returns)] = 0.0 if dones[i] else running
         if np.isfinite(running):  # The update that meets this reward stops the run, and the scale must outlive it.
             moments[0] += 1.0
             moments[1] += running * running

@@ -26,6 +26,7 @@ _OPTIMIZER_STATES = {
     torch.optim.SGD: (),
 }
 _UNSUPPORTED_OPTIONS = ("amsgrad", "maximize", "momentum", "weight_decay")
+_FLOAT32 = np.dtype(np.float32)
 _NOTHING = np.empty(0, np.float32)
 _NO_STATISTICS = np.empty((3, 0))
 
@@ -88,10 +89,11 @@ class CompiledNetwork(Network):
 
     def descend(self, output_gradient: np.ndarray) -> None:
         weights, gradient, options = self._weights, self._gradient, self._options
-        output_gradient = output_gradient.astype(np.float32, copy=False).reshape(self._rows, self._outputs)
+        if output_gradient.dtype is not _FLOAT32:  # Each further type would be compiled anew.
+            output_gradient = output_gradient.astype(np.float32)
         output_mask = self._motor_mask if self._is_actor else NO_MASK
         if not kernels.backward(
-            weights, self._layers, self._tape, self._adjoints, output_gradient, output_mask, gradient
+            weights, self._layers, self._tape, self._adjoints, self._rows, output_gradient.ravel(), output_mask, gradient
         ):
             raise self._divergence()
         if "betas" in options:
@@ -103,8 +105,8 @@ class CompiledNetwork(Network):
             weights -= options["lr"] * gradient
 
     def action_gradient(self) -> np.ndarray:
-        ones = np.ones((self._rows, 1), np.float32)
-        kernels.backward(self._weights, self._layers, self._tape, self._adjoints, ones, NO_MASK, _NOTHING)
+        ones = np.ones(self._rows, np.float32)
+        kernels.backward(self._weights, self._layers, self._tape, self._adjoints, self._rows, ones, NO_MASK, _NOTHING)
         inputs = self._adjoints[: self._rows * self.module.sizes[0]].reshape(self._rows, -1)
         gradient = inputs[:, self.module.rows.width :]
         return gradient * self._motor_mask if len(self._motor_mask) else gradient.copy()
@@ -127,8 +129,8 @@ class CompiledNetwork(Network):
     ) -> np.ndarray:
         self._rows, self._motor_mask = len(observations), motor_mask
         if self._rows > self._capacity:
-            self._capacity, self._outputs = 2 * self._rows, self.module.sizes[-1]
-            self._tape, self._adjoints = np.empty((2, self._capacity * sum(self.module.sizes)), np.float32)
+            self._capacity = 2 * self._rows
+            self._tape, self._adjoints = np.empty((2, (self._capacity + 2) * sum(self.module.sizes)), np.float32)
         output = kernels.forward(
             self._weights,
             self._layers,

@@ -1,7 +1,8 @@
 """The arithmetic of a small perceptron, compiled.
 
 ``weights`` holds each layer's matrix (outputs × inputs) and then its bias, as torch lays them out. A ``tape`` holds the
-input and then each layer's output, B rows each. A mask has a row for each sample, one for all, or none.
+input and then each layer's output, B rows each, and has room to spare for two inputs.
+A mask has a row for each sample, one for all, or none.
 """
 
 import numpy as np
@@ -53,19 +54,73 @@ def _mask(x: np.ndarray, start: int, mask: np.ndarray) -> None:
 
 @jit
 def _read_input(
-    x: np.ndarray, observations: np.ndarray, actions: np.ndarray, statistics: np.ndarray, clip: float
+    x: np.ndarray, observations: np.ndarray, actions: np.ndarray, statistics: np.ndarray, clip: float, spare: np.ndarray
 ) -> None:
-    width = observations.shape[1]
-    shift, scale, limit = np.zeros(width, np.float32), np.ones(width, np.float32), np.float32(clip)
-    for i in range(statistics.shape[1]):
-        shift[i] = statistics[0, i]
-        scale[i] = 1.0 / np.sqrt(statistics[1, i] + VARIANCE_FLOOR)
+    width, limit = observations.shape[1], np.float32(clip)
+    shift, scale = spare[:width], spare[width : 2 * width]
+    for i in range(width):
+        shift[i] = statistics[0, i] if statistics.size else 0.0
+        scale[i] = 1.0 / np.sqrt(statistics[1, i] + VARIANCE_FLOOR) if statistics.size else 1.0
     for row in range(len(x)):
         for i in range(width):
-            value = (observations[row, i] - shift[i]) * scale[i]
+            value = (np.float32(observations[row, i]) - shift[i]) * scale[i]
             x[row, i] = limit if value > limit else -limit if value < -limit else value
         for i in range(x.shape[1] - width):
             x[row, width + i] = actions[row, i]
+
+
+@jit
+def _dense(x: np.ndarray, parameters: np.ndarray, y: np.ndarray, rows: int, inputs: int, outputs: int) -> None:
+    """y = x Wᵀ + b, all of them flat."""
+    bias = parameters[outputs * inputs :]
+    if rows > 1:
+        batch = y.reshape(rows, outputs)
+        np.dot(x.reshape(rows, inputs), parameters[: outputs * inputs].reshape(outputs, inputs).T, batch)
+        for row in range(rows):
+            for i in range(outputs):
+                batch[row, i] += bias[i]
+        return
+    # The physics has just pushed BLAS out of the caches, and fetching it again costs more than this.
+    for output in range(outputs):
+        total, start = bias[output], np.uintp(output * inputs)
+        for i in range(np.uintp(inputs)):
+            total += parameters[start + i] * x[i]
+        y[output] = total
+
+
+@jit
+def _weight_gradient(x: np.ndarray, dy: np.ndarray, gradient: np.ndarray, rows: int, inputs: int, outputs: int) -> None:
+    """∂W = dyᵀ x, and ∂b is the sum of dy's rows."""
+    bias = gradient[outputs * inputs :]
+    if rows > 1:
+        batch = dy.reshape(rows, outputs)
+        np.dot(batch.T, x.reshape(rows, inputs), gradient[: outputs * inputs].reshape(outputs, inputs))
+        bias[:] = 0
+        for row in range(rows):
+            for i in range(outputs):
+                bias[i] += batch[row, i]
+        return
+    for output in range(outputs):
+        bias[output] = factor = dy[output]
+        start = np.uintp(output * inputs)
+        for i in range(np.uintp(inputs)):
+            gradient[start + i] = factor * x[i]
+
+
+@jit
+def _input_gradient(
+    dy: np.ndarray, parameters: np.ndarray, dx: np.ndarray, rows: int, inputs: int, outputs: int
+) -> None:
+    """dx = dy W."""
+    if rows > 1:
+        matrix = parameters[: outputs * inputs].reshape(outputs, inputs)
+        np.dot(dy.reshape(rows, outputs), matrix, dx.reshape(rows, inputs))
+        return
+    dx[:] = 0
+    for output in range(outputs):
+        factor, start = dy[output], np.uintp(output * inputs)
+        for i in range(np.uintp(inputs)):
+            dx[i] += factor * parameters[start + i]
 
 
 @jit
@@ -82,29 +137,22 @@ def forward(
     neutral: np.ndarray,
 ) -> np.ndarray:
     """The output. Each row of ``layers`` is (inputs, outputs, activation); only an actor has a ``neutral``."""
-    rows = len(observations)
-    if len(neutral) == 0 and layers[0, 0] > observations.shape[1] and len(actions) != rows:
-        raise ValueError("a Q critic needs one action for each observation")
-    end = rows * layers[0, 0]
+    rows, width = observations.shape
+    if layers[0, 0] != width + actions.shape[1] or (actions.size and len(actions) != rows):
+        raise ValueError("the observations and actions don't fit this network")
+    start, end, offset = 0, rows * layers[0, 0], 0
     x = tape[:end].reshape(rows, layers[0, 0])
-    _read_input(x, observations, actions, statistics, clip)
+    _read_input(x, observations, actions, statistics, clip, tape[end:])
     _mask(x, 0, sensor_mask)
-    if len(neutral) == 0:
-        _mask(x, observations.shape[1], motor_mask)
-    offset = 0
+    if actions.size:
+        _mask(x, width, motor_mask)
     for layer in range(len(layers)):
-        inputs, outputs, activation = layers[layer]
-        matrix = weights[offset : offset + outputs * inputs].reshape(outputs, inputs)
-        bias = weights[offset + outputs * inputs : offset + outputs * (inputs + 1)]
-        flat = tape[end : end + rows * outputs]
-        y = flat.reshape(rows, outputs)
-        np.dot(x, matrix.T, y)
-        for row in range(rows):
-            for i in range(outputs):
-                y[row, i] += bias[i]
-        _activate(flat, activation)
-        x, offset, end = y, offset + outputs * (inputs + 1), end + rows * outputs
-    output = x.copy()
+        inputs, outputs, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
+        size, y = outputs * (inputs + 1), tape[end : end + rows * outputs]
+        _dense(tape[start:end], weights[offset : offset + size], y, rows, inputs, outputs)
+        _activate(y, activation)
+        start, end, offset = end, end + rows * outputs, offset + size
+    output = tape[start:end].copy().reshape(rows, layers[-1, 1])
     if len(neutral) and len(motor_mask):
         _mask(output, 0, motor_mask)
         for row in range(rows):
@@ -119,6 +167,7 @@ def backward(
     layers: np.ndarray,
     tape: np.ndarray,
     adjoints: np.ndarray,
+    rows: int,
     output_gradient: np.ndarray,
     output_mask: np.ndarray,
     gradient: np.ndarray,
@@ -127,30 +176,24 @@ def backward(
 
     It fills ``gradient``, which has the layout of ``weights``. If that is empty, it goes on to the input instead.
     """
-    rows = len(output_gradient)
+    outputs = layers[-1, 1]
+    if len(output_gradient) != rows * outputs:
+        raise ValueError("the gradient doesn't fit the latest call's output")
     end, offset = rows * (layers[0, 0] + layers[:, 1].sum()), len(weights)
-    last = adjoints[end - output_gradient.size : end].reshape(rows, layers[-1, 1])
-    for row in range(rows):
-        for i in range(last.shape[1]):
-            last[row, i] = output_gradient[row, i]
-    _mask(last, 0, output_mask)
+    last = adjoints[end - rows * outputs : end]
+    for i in range(len(last)):
+        last[i] = output_gradient[i]
+    if len(output_mask):
+        _mask(last.reshape(rows, outputs), 0, output_mask)
     for layer in range(len(layers) - 1, -1, -1):
-        inputs, outputs, activation = layers[layer]
-        start, offset = end - rows * outputs, offset - outputs * (inputs + 1)
-        bias = offset + outputs * inputs
-        _through_activation(adjoints[start:end], tape[start:end], activation)
-        dy = adjoints[start:end].reshape(rows, outputs)
+        inputs, outputs, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
+        start, size = end - rows * outputs, outputs * (inputs + 1)
+        before, dy, offset = start - rows * inputs, adjoints[start:end], offset - size
+        _through_activation(dy, tape[start:end], activation)
         if len(gradient):
-            x = tape[start - rows * inputs : start].reshape(rows, inputs)
-            np.dot(dy.T, x, gradient[offset:bias].reshape(outputs, inputs))
-            bias_gradient = gradient[bias : bias + outputs]
-            bias_gradient[:] = 0
-            for row in range(rows):
-                for i in range(outputs):
-                    bias_gradient[i] += dy[row, i]
+            _weight_gradient(tape[before:start], dy, gradient[offset : offset + size], rows, inputs, outputs)
         if layer > 0 or len(gradient) == 0:
-            dx = adjoints[start - rows * inputs : start].reshape(rows, inputs)
-            np.dot(dy, weights[offset:bias].reshape(outputs, inputs), dx)
+            _input_gradient(dy, weights[offset : offset + size], adjoints[before:start], rows, inputs, outputs)
         end = start
     squares = _ZERO
     for i in range(len(gradient)):
@@ -219,13 +262,13 @@ def update_statistics(statistics: np.ndarray, rows: np.ndarray, decay: float) ->
     mean, variance = np.zeros(width), np.zeros(width)
     for row in range(count):
         for i in range(width):
-            mean[i] += rows[row, i]
+            mean[i] += np.float32(rows[row, i])
     mean /= count
     if not np.isfinite(mean.sum()):
         return False
     for row in range(count):
         for i in range(width):
-            variance[i] += (rows[row, i] - mean[i]) ** 2
+            variance[i] += (np.float32(rows[row, i]) - mean[i]) ** 2
     for i in range(width):
         statistics[2, i] = decay * statistics[2, i] + 1.0
         share, gap = 1.0 / statistics[2, i], mean[i] - statistics[0, i]

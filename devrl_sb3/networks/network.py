@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from devrl_sb3.development.layer import NO_MASK
 from devrl_sb3.errors import DivergenceError
 from devrl_sb3.networks.perceptron import Perceptron
 
@@ -24,13 +23,14 @@ class Network(ABC):
         self._body = module.body
         self._sensors = module.body.sensors
         self._motors = module.body.motors
-        self._has_motors = module.role != "v"
 
     def __call__(self, observations: np.ndarray, actions: np.ndarray = NO_ACTIONS) -> np.ndarray:
         """The outputs for a training batch, in which each sample draws its own stochastic masks."""
-        rows, rng = len(observations), self._body.rng
-        sensor_mask = self._sensors.draw_array(rows, rng)
-        motor_mask = self._motors.draw_array(rows, rng) if self._has_motors else NO_MASK
+        sensors, motors = self._sensors, self._motors
+        sensor_mask, motor_mask = sensors.expected_mask, motors.expected_mask
+        if sensors.is_random or motors.is_random:
+            sensor_mask = sensors.draw_array(len(observations), self._body.rng)
+            motor_mask = motors.draw_array(len(observations), self._body.rng)
         self._latest = (observations, actions, sensor_mask, motor_mask)
         return self._forward(observations, actions, sensor_mask, motor_mask)
 

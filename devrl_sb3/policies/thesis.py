@@ -1,11 +1,12 @@
 """The policy of our own algorithms: a deterministic actor, and the critic that the algorithm asks for."""
 
 from copy import deepcopy
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from pydantic import Field
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
@@ -20,7 +21,7 @@ from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron, Role, WeightInit
 from devrl_sb3.networks.rows import Rows
 from devrl_sb3.policies.developing import DevelopingPolicy
-from devrl_sb3.settings import Count, Positive, PositiveFraction, checked
+from devrl_sb3.settings import Count, Fraction, Positive, PositiveFraction, checked
 
 Backend = Literal["auto", "compiled", "autograd"]
 
@@ -31,10 +32,6 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
     "lecun_tanh": LeCunTanh,
 }
 OPTIMIZERS: dict[str, Any] = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD, "rprop": torch.optim.Rprop}
-THESIS_OPTIMIZER_KWARGS: dict[Any, dict[str, Any]] = {
-    torch.optim.Adam: {"betas": (0.0, 0.999), "eps": 1e-8},
-    torch.optim.Rprop: {"etas": (0.5, 1.2), "step_sizes": (0.0, 50.0)},
-}
 #: Weights in one network, above which "auto" picks autograd. See docs/speed.md.
 LARGEST_COMPILED = 1_000_000
 
@@ -47,6 +44,7 @@ class MlpPolicy(DevelopingPolicy):
     :param output_activation: of the actor.
     :param weight_init: N(0, 0.01²) everywhere, or He's N(0, 2 / fan-in) in the hidden layers.
     :param optimizer_class: by name or class. Adam and Rprop get the thesis's constants.
+    :param adam_beta1: Adam's β₁, its momentum.
     :param optimizer_kwargs: overrides those constants.
     :param normalize_actor_input: the thesis's batch normalisation.
     :param normalize_critic_input: the same for the critic's observations. Actions are never normalised.
@@ -75,6 +73,7 @@ class MlpPolicy(DevelopingPolicy):
         output_activation: Literal["tanh", "linear"] = "tanh",
         weight_init: WeightInit = "normal",
         optimizer_class: Literal["adam", "sgd", "rprop"] | type[torch.optim.Optimizer] = "adam",
+        adam_beta1: Annotated[Fraction, Field(lt=1)] = 0.0,
         optimizer_kwargs: dict[str, Any] | None = None,
         normalize_actor_input: bool = False,
         normalize_critic_input: bool = False,
@@ -90,6 +89,10 @@ class MlpPolicy(DevelopingPolicy):
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         self.settings = settings = {name: checked(MlpPolicy, name, value) for name, value in given.items()}
         optimizer = OPTIMIZERS.get(settings["optimizer_class"], optimizer_class)
+        constants: dict[Any, dict[str, Any]] = {
+            torch.optim.Adam: {"betas": (settings["adam_beta1"], 0.999), "eps": 1e-8},
+            torch.optim.Rprop: {"etas": (0.5, 1.2), "step_sizes": (0.0, 50.0)},
+        }
         super().__init__(
             observation_space,
             action_space,
@@ -97,7 +100,7 @@ class MlpPolicy(DevelopingPolicy):
             dict(features_extractor_kwargs or {}),
             normalize_images=normalize_images,
             optimizer_class=optimizer,
-            optimizer_kwargs=THESIS_OPTIMIZER_KWARGS.get(optimizer, {}) | _numbers(optimizer_kwargs or {}),
+            optimizer_kwargs=constants.get(optimizer, {}) | _numbers(optimizer_kwargs or {}),
         )
         self.rows = Rows(observation_space)
         self.body = Body(observation_space, action_space)
@@ -128,7 +131,9 @@ class MlpPolicy(DevelopingPolicy):
         deterministic: bool = False,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """The actor's action, without exploration noise. Only stochastic masks depend on ``deterministic``."""
-        actor = self.networks()["actor"]
+        actor = self._networks.get("actor")
+        if actor is None or actor.is_stale():
+            actor = self.networks()["actor"]
         sensors, motors = self._layers
         shape = self.observation_space.shape
         if (

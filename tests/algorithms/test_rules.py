@@ -273,3 +273,11 @@ def test_thesis_ddpg_bootstraps_from_its_target_networks(run):
     settings = {"batch_size": 1, "tau": 1e-9, "buffer_size": 10, "gradient_steps": 2, "learning_starts": 0}
     # The target stays 0.85, and Q(1, 0.3) has become 0.81045.
     assert has(run(ThesisDDPG, ONE_STEP, TRUNCATED, **settings).policy.critic, 0.505 + 0.1 * (0.85 - 0.81045))
+
+
+@pytest.mark.parametrize("cls", [CACLA, NFAC])
+def test_a_clipped_reward_is_learned_from_and_the_true_one_is_logged(run, cls):
+    settings = {"critic_iterations": 1} if cls is NFAC else {}
+    model = run(cls, [-1000.0], TERMINATED, reward_clip=2, reward_scale="auto", **settings)
+    assert has(model.policy.critic, 0.35, -0.15)  # The reward becomes −2, then −1, so δ = −1.5.
+    assert model.ep_info_buffer[0]["r"] == -1000

@@ -32,13 +32,13 @@ def test_register_adds_ours_and_leaves_the_zoos():
 
 
 @pytest.mark.parametrize("algo", ALL)
-def test_each_body_has_an_entry_with_its_discount_and_its_whole_body(algo):
+def test_each_body_has_an_entry_with_its_whole_body_and_baselines_have_its_discount(algo):
     assert (OUR_CONFIGS / f"{algo}.yml").exists()
     for env_id in ENV_IDS:
         settings, origin = find_entry(algo, env_id)
         assert origin.endswith(f"({env_id})")
         assert "development" not in check_entry(algo, settings)
-        if algo not in ("cmaes", "random_search"):
+        if algo.removeprefix("dev_") in ("ddpg", "td3", "sac", "ppo"):
             assert settings["gamma"] == (0.9 if "Acrobot" in env_id else 0.99)
 
 

@@ -18,7 +18,7 @@ HARMLESS = {"development", "backend", "stats_window_size", "policy_kwargs"}
 HARMLESS_IN_POLICY = {"features_extractor_class", "features_extractor_kwargs", "normalize_images"}
 #: The searches have no gradient, and refuse these.
 FOR_GRADIENTS = {"optimizer_class", "optimizer_kwargs", "normalize_actor_input", "normalize_critic_input"}
-FOR_GRADIENTS |= {"input_decay", "input_clip"}
+FOR_GRADIENTS |= {"adam_beta1", "input_decay", "input_clip"}
 
 
 def test_every_experiment_is_listed_and_documented(capsys):

@@ -19,6 +19,7 @@ anchors:
     output_activation: tanh
     weight_init: fan_in
     optimizer_class: sgd
+    adam_beta1: 0
     optimizer_kwargs: {}
     normalize_actor_input: false
     normalize_critic_input: false
@@ -27,6 +28,7 @@ anchors:
   learner: &learner
     gamma: 0.6
     reward_scale: 1
+    reward_clip: null
     exploration: epsilon_greedy
     sigma: 0.1
     epsilon: 0.1

@@ -18,6 +18,7 @@ anchors:
     output_activation: linear
     weight_init: normal
     optimizer_class: adam
+    adam_beta1: 0
     optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
     normalize_actor_input: true
     normalize_critic_input: true
@@ -26,6 +27,7 @@ anchors:
   learner: &learner
     gamma: 0.9
     reward_scale: 1
+    reward_clip: null
     exploration: gaussian
     sigma: 0.05
     epsilon: 0.1

@@ -16,6 +16,7 @@ anchors:
     output_activation: tanh
     weight_init: normal
     optimizer_class: adam
+    adam_beta1: 0
     optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
     normalize_actor_input: false
     normalize_critic_input: false
@@ -24,6 +25,7 @@ anchors:
   learner: &learner
     gamma: 0.99
     reward_scale: 1
+    reward_clip: null
     exploration: gaussian
     sigma: 0.1
     epsilon: 0.1
