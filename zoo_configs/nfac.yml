@@ -16,7 +16,7 @@ DevRL/Acrobot-v0:
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
-  n_timesteps: 1_200_000
+  n_timesteps: 1_000_000
 
 DevRL/Humanoid-v0:
   policy: MlpPolicy

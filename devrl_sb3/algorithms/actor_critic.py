@@ -1,6 +1,5 @@
 """What the gradient learners share: exploration, rates, the reward scale, and steps that recur in the rules."""
 
-from itertools import chain, repeat
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -8,7 +7,6 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 
 from devrl_sb3.algorithms.learner import Learner
-from devrl_sb3.development.body import motor_count
 from devrl_sb3.maths.actions import hold, inverted
 from devrl_sb3.maths.exploration import epsilon_greedy, truncated_gaussian
 from devrl_sb3.maths.returns import clip_rewards, track_returns
@@ -81,16 +79,16 @@ class ActorCritic(Learner):
 
     def set_random_seed(self, seed: int | None = None) -> None:
         super().set_random_seed(seed)
-        # Drawn in blocks, since one call to the generator costs as much as the actor.
-        shape = (NOISE_BLOCK, self.n_envs, motor_count(self.action_space))
-        self._uniforms = chain.from_iterable(map(self._rng.random, repeat(shape)))
+        self._uniforms: list[np.ndarray] = []
 
     def _decide(
         self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         proposed = self._actor.act(observations, sensor_mask, motor_mask)
         if self.exploration == "gaussian":
-            taken = truncated_gaussian(proposed, self.sigma, next(self._uniforms))
+            if not self._uniforms:  # In blocks, since one call to the generator costs as much as the actor.
+                self._uniforms = list(self._rng.random((NOISE_BLOCK, *proposed.shape)))
+            taken = truncated_gaussian(proposed, self.sigma, self._uniforms.pop())
         else:
             taken = self._explore(proposed)
         if len(motor_mask):

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from devrl_sb3.algorithms.actor_critic import ActorCritic, Env, Policy
 from devrl_sb3.algorithms.learner import Step
 from devrl_sb3.maths.returns import bootstrap
+from devrl_sb3.networks.compiled import rule
+from devrl_sb3.networks.network import Network
 from devrl_sb3.settings import Positive, Rate
 
 
@@ -28,12 +32,28 @@ class CACLA(ActorCritic):
 
     def _learn_from(self, step: Step) -> None:
         self._take_in(step.rewards, step.dones, self._returns)
-        observations, actor, critic = step.observations, self._actor, self._critic
-        self._observe(observations)
-        targets = bootstrap(self._scaled(step.rewards), critic(step.next_observations), step.terminated, self.gamma)
-        values = critic(observations)
-        self._fit_critic(values, targets)
-        better = targets > values
-        if True in better.tolist():
-            actor.descend((actor(observations) - step.taken) * better[:, None])
+        transition = (step.observations, step.taken, step.rewards, step.next_observations, step.terminated)
+        self._critic_errors = _update(self._actor, self._critic, *transition, self._scale, self.gamma)
         self._n_updates += 1
+
+
+@rule
+def _update(
+    actor: Network,
+    critic: Network,
+    observations: np.ndarray,
+    taken: np.ndarray,
+    rewards: np.ndarray,
+    following: np.ndarray,
+    terminated: np.ndarray,
+    scale: float,
+    gamma: float,
+) -> np.ndarray:
+    actor.observe(observations)
+    critic.observe(observations)
+    targets = bootstrap(rewards * np.float32(scale), critic.forward(following).ravel(), terminated, gamma)
+    deltas = targets - critic.forward(observations).ravel()
+    critic.descend(deltas / np.float32(-len(deltas)))
+    if (deltas > 0).any():
+        actor.descend((actor.forward(observations) - taken) * (deltas > 0).reshape(-1, 1))
+    return deltas

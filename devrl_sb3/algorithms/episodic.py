@@ -57,7 +57,9 @@ class Episodic(ActorCritic):
         ends = np.arange(len(steps)) == len(steps) - 1
         self._take_in(rewards, ends & last.dones[env], self._returns[env : env + 1])
         following = np.concatenate([observations[1:], last.next_observations[env : env + 1]])
-        observations, following = (each.astype(self.policy.rows.dtype, copy=False) for each in (observations, following))
+        observations, following = (
+            each.astype(self.policy.rows.dtype, copy=False) for each in (observations, following)
+        )
         self._learn_trajectory(
             Batch(
                 observations, proposed, taken, is_open, density, rewards, following, ends & last.terminated[env], ends

@@ -17,7 +17,13 @@ from devrl_sb3.networks.perceptron import Perceptron
 
 #: Episodes between two scorings of the best candidate, while stochastic layers change the body all the time.
 RESCORING_INTERVAL = 25
-_FOR_GRADIENTS = ("optimizer_class", "adam_beta1", "optimizer_kwargs", "normalize_actor_input", "normalize_critic_input")
+_FOR_GRADIENTS = (
+    "optimizer_class",
+    "adam_beta1",
+    "optimizer_kwargs",
+    "normalize_actor_input",
+    "normalize_critic_input",
+)
 
 
 @dataclass(eq=False)

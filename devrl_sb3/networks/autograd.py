@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.utils import polyak_update
 
-from devrl_sb3.networks.network import NO_ACTIONS, Network
+from devrl_sb3.errors import DivergenceError
+from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED, NO_ACTIONS, Network
 from devrl_sb3.networks.perceptron import Perceptron
 
 
@@ -29,17 +30,15 @@ class AutogradNetwork(Network):
         self._output.backward(self._tensor(output_gradient))
         gradients = [parameter.grad for parameter in self.module.parameters() if parameter.grad is not None]
         if not torch.nn.utils.get_total_norm(gradients).square().isfinite():
-            raise self._divergence()
+            raise DivergenceError(ACTOR_DIVERGED if self.module.role == "actor" else CRITIC_DIVERGED)
         optimizer.step()
 
     def action_gradient(self) -> np.ndarray:
         return torch.autograd.grad(self._output.sum(), self._actions)[0].cpu().numpy()
 
     def observe(self, observations: np.ndarray) -> None:
-        if (normalizer := self.module.normalizer) is not None:
-            statistics = normalizer.statistics.cpu()
-            normalizer.update(statistics.numpy(), observations)
-            normalizer.statistics.copy_(statistics)
+        if self.module.normalizer is not None:
+            self.module.normalizer.update(observations)
 
     def follow(self, source: Self, tau: float) -> None:
         polyak_update(source.module.parameters(), self.module.parameters(), tau)
@@ -70,4 +69,4 @@ class AutogradNetwork(Network):
             self.module.train(training)
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.as_tensor(array, device=self._first.device).float()
+        return torch.tensor(array, device=self._first.device).float()

@@ -1,8 +1,9 @@
 """The implementation for a plain perceptron on the CPU, where torch's cost per call dwarfs the arithmetic."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +11,8 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 
 from devrl_sb3.development.layer import NO_MASK
-from devrl_sb3.networks import kernels
+from devrl_sb3.jit import jit
+from devrl_sb3.networks import kernels, machine
 from devrl_sb3.networks.network import NO_ACTIONS, Network
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron
 
@@ -20,15 +22,17 @@ _ACTIVATIONS = {
     nn.Tanh: kernels.TANH,
     LeCunTanh: kernels.LECUN_TANH,
 }
-_OPTIMIZER_STATES = {
-    torch.optim.Adam: ("exp_avg", "exp_avg_sq"),
-    torch.optim.Rprop: ("prev", "step_size"),
-    torch.optim.SGD: (),
+_OPTIMIZERS: dict[type, tuple[int, tuple[str, ...]]] = {
+    torch.optim.Adam: (machine.ADAM, ("exp_avg", "exp_avg_sq")),
+    torch.optim.Rprop: (machine.RPROP, ("prev", "step_size")),
+    torch.optim.SGD: (machine.SGD, ()),
 }
+_CONSTANTS = ("betas", "eps", "etas", "step_sizes")
 _UNSUPPORTED_OPTIONS = ("amsgrad", "maximize", "momentum", "weight_decay")
+_FIXED_OPTIONS = _CONSTANTS + _UNSUPPORTED_OPTIONS
 _FLOAT32 = np.dtype(np.float32)
-_NOTHING = np.empty(0, np.float32)
-_NO_STATISTICS = np.empty((3, 0))
+
+Result = TypeVar("Result")
 
 
 def obstacle(module: Perceptron) -> str | None:
@@ -51,7 +55,7 @@ def obstacle(module: Perceptron) -> str | None:
         "it is not in float32 on the CPU": any(not each.is_cpu or each.dtype != torch.float32 for each in parameters),
         "its optimiser is not plain Adam, SGD or Rprop": optimizer is not None
         and (
-            type(optimizer) not in _OPTIMIZER_STATES
+            type(optimizer) not in _OPTIMIZERS
             or [len(group["params"]) for group in groups] != [len(parameters)]
             or any(groups[0].get(option) for option in _UNSUPPORTED_OPTIONS)
         ),
@@ -69,98 +73,102 @@ class CompiledNetwork(Network):
         self._weights = np.concatenate([parameter.detach().numpy().ravel() for parameter in self._parameters])
         for parameter, view in zip(self._parameters, self._views(self._weights), strict=True):
             parameter.data = view
-        self._gradient = np.empty_like(self._weights)
-        activations = [_ACTIVATIONS[type(each)] for each in module.activations]
-        activations.append(kernels.TANH if module.squash else kernels.LINEAR)
-        self._layers = np.column_stack([list(pairwise(module.sizes)), activations])
-        self._is_actor = module.role == "actor"
-        self._neutral = module.body.motors.neutral.numpy() if self._is_actor else _NOTHING
-        self._normalizer = normalizer = module.normalizer
-        self._statistics = _NO_STATISTICS if normalizer is None else normalizer.statistics.numpy()
-        self._clip = math.inf if normalizer is None else normalizer.clip
-        self._capacity = self._rows = 0
-        self._optimizer = module.optimizer
-        if self._optimizer is not None:
-            self._bind_optimizer(self._optimizer)
         self._addresses = list(map(torch.Tensor.data_ptr, self._parameters))
+        self._is_actor = module.role == "actor"
+        self._masks = (NO_MASK, NO_MASK)
+        self._acting_rows = -1
+        self._arrays = self._module_arrays()
+        self._machine = machine.build(self._arrays, self._bind_optimizer())
 
     def act(self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
-        return self._forward(observations, NO_ACTIONS, sensor_mask, motor_mask)
+        # This runs at every step, and Numba takes in plain arrays faster than a machine.
+        weights, layers, neutral, statistics, clip, _ = self._arrays
+        if len(observations) > self._acting_rows:
+            self._acting_rows = len(observations)
+            self._acting_tape = np.empty((len(observations) + 2) * sum(self.module.sizes), np.float32)
+        tape = self._acting_tape
+        return kernels.forward(
+            weights, layers, tape, observations, NO_ACTIONS, statistics, clip, sensor_mask, motor_mask, neutral
+        )
 
     def descend(self, output_gradient: np.ndarray) -> None:
-        weights, gradient, options = self._weights, self._gradient, self._options
+        self._rate[0] = self._options["lr"]
         if output_gradient.dtype is not _FLOAT32:  # Each further type would be compiled anew.
             output_gradient = output_gradient.astype(np.float32)
-        output_mask = self._motor_mask if self._is_actor else NO_MASK
-        if not kernels.backward(
-            weights, self._layers, self._tape, self._adjoints, self._rows, output_gradient.ravel(), output_mask, gradient
-        ):
-            raise self._divergence()
-        if "betas" in options:
-            beta1, beta2 = options["betas"]
-            kernels.adam(weights, gradient, self._state, self._steps, options["lr"], beta1, beta2, options["eps"])
-        elif "etas" in options:
-            kernels.rprop(weights, gradient, self._state, self._steps, *options["etas"], *options["step_sizes"])
-        else:
-            weights -= options["lr"] * gradient
+        machine.descend(self._machine, output_gradient.ravel())
 
     def action_gradient(self) -> np.ndarray:
-        ones = np.ones(self._rows, np.float32)
-        kernels.backward(self._weights, self._layers, self._tape, self._adjoints, self._rows, ones, NO_MASK, _NOTHING)
-        inputs = self._adjoints[: self._rows * self.module.sizes[0]].reshape(self._rows, -1)
-        gradient = inputs[:, self.module.rows.width :]
-        return gradient * self._motor_mask if len(self._motor_mask) else gradient.copy()
+        return machine.action_gradient(self._machine, self.module.rows.width)
 
     def observe(self, observations: np.ndarray) -> None:
-        if self._normalizer is not None:
-            self._normalizer.update(self._statistics, observations)
+        machine.observe(self._machine, observations)
 
     def follow(self, source: Self, tau: float) -> None:
         kernels.follow(self._weights, source._weights, tau)
 
+    def as_machine(self) -> Any:
+        sensors, motors = self._sensors, self._motors
+        if sensors.is_random or motors.is_random:
+            return None  # Every call draws masks, from a generator that the kernels don't have.
+        if sensors.expected_mask is not self._masks[0] or motors.expected_mask is not self._masks[1]:
+            self._set_masks(sensors.expected_mask, motors.expected_mask)
+        self._rate[0] = self._options["lr"]
+        return self._machine
+
     def is_stale(self) -> bool:
+        if self._addresses != list(map(torch.Tensor.data_ptr, self._parameters)):
+            return True
         optimizer = self.module.optimizer
-        return self._addresses != list(map(torch.Tensor.data_ptr, self._parameters)) or (
-            optimizer is not None and optimizer.state.get(self._parameters[0]) is not self._first_state
+        return optimizer is not None and (
+            optimizer.state.get(self._parameters[0]) is not self._first_state
+            or list(map(self._options.get, _FIXED_OPTIONS)) != self._fixed_options
         )
 
     def _forward(
         self, observations: np.ndarray, actions: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
     ) -> np.ndarray:
-        self._rows, self._motor_mask = len(observations), motor_mask
-        if self._rows > self._capacity:
-            self._capacity = 2 * self._rows
-            self._tape, self._adjoints = np.empty((2, (self._capacity + 2) * sum(self.module.sizes)), np.float32)
-        output = kernels.forward(
-            self._weights,
-            self._layers,
-            self._tape,
-            observations,
-            actions,
-            self._statistics,
-            self._clip,
-            sensor_mask,
-            motor_mask,
-            self._neutral,
-        )
+        if sensor_mask is not self._masks[0] or motor_mask is not self._masks[1]:
+            self._set_masks(sensor_mask, motor_mask)
+        output = machine.forward(self._machine, observations, actions)
         return output if self._is_actor else output.ravel()
 
-    def _bind_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        self._options: dict[str, Any] = optimizer.param_groups[0]
-        names = _OPTIMIZER_STATES[type(optimizer)]
+    def _set_masks(self, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> None:
+        self._masks = (sensor_mask, motor_mask)
+        machine.set_masks(self._machine, sensor_mask, motor_mask)
+
+    def _module_arrays(self) -> tuple[Any, ...]:
+        module, normalizer = self.module, self.module.normalizer
+        activations = [_ACTIVATIONS[type(each)] for each in module.activations]
+        activations.append(kernels.TANH if module.squash else kernels.LINEAR)
+        layers = np.column_stack([list(pairwise(module.sizes)), activations])
+        neutral = module.body.motors.neutral.numpy() if self._is_actor else np.empty(0, np.float32)
+        if normalizer is None:
+            return self._weights, layers, neutral, np.empty((3, 0)), math.inf, 1.0
+        return self._weights, layers, neutral, normalizer.statistics.numpy(), normalizer.clip, normalizer.decay
+
+    def _bind_optimizer(self) -> tuple[Any, ...]:
+        optimizer = self.module.optimizer
+        kind, names = _OPTIMIZERS[torch.optim.SGD if optimizer is None else type(optimizer)]
+        self._options: dict[str, Any] = {} if optimizer is None else optimizer.param_groups[0]
+        self._fixed_options = list(map(self._options.get, _FIXED_OPTIONS))
+        self._rate = np.zeros(1)
         self._state = np.empty((len(names), len(self._weights)), np.float32)
         self._steps = np.empty(len(self._parameters), np.float32)
         self._reset_optimizer()
-        views = {name: self._views(row) for name, row in zip(names, self._state, strict=True)}
-        if names:
-            views["step"] = [torch.from_numpy(self._steps[index, ...]) for index in range(len(self._steps))]
-        for index, parameter in enumerate(self._parameters):
-            earlier = optimizer.state[parameter]
-            optimizer.state[parameter] = {
-                name: each[index].copy_(earlier[name]) if name in earlier else each[index]
-                for name, each in views.items()
-            }
-        self._first_state = optimizer.state[self._parameters[0]]
+        if optimizer is not None:
+            views = {name: self._views(row) for name, row in zip(names, self._state, strict=True)}
+            if names:
+                views["step"] = [torch.from_numpy(self._steps[index, ...]) for index in range(len(self._steps))]
+            for index, parameter in enumerate(self._parameters):
+                earlier = optimizer.state[parameter]
+                optimizer.state[parameter] = {
+                    name: each[index].copy_(earlier[name]) if name in earlier else each[index]
+                    for name, each in views.items()
+                }
+            self._first_state = optimizer.state[self._parameters[0]]
+        constants = [float(each) for name in _CONSTANTS for each in np.ravel(self._options.get(name, []))]
+        padded = (*constants, 0.0, 0.0, 0.0, 0.0)[:4]
+        return kind, self._rate, padded, self._state, self._steps, np.empty_like(self._weights)
 
     def _reset_optimizer(self) -> None:
         self._state[:] = 0
@@ -171,3 +179,18 @@ class CompiledNetwork(Network):
     def _views(self, flat: np.ndarray) -> list[torch.Tensor]:
         parts = np.split(flat, np.cumsum([parameter.numel() for parameter in self._parameters])[:-1])
         return [torch.from_numpy(part.reshape(each.shape)) for part, each in zip(parts, self._parameters, strict=True)]
+
+
+def rule(update: Callable[..., Result]) -> Callable[..., Result]:
+    """Compile a whole ``update(actor, critic, ...)`` where its networks are compiled, and interpret it elsewhere.
+
+    For an update on one sample, the calls from Python cost more than all of the arithmetic.
+    """
+    compiled = jit(update)
+
+    def run(actor: Network, critic: Network, *arguments: Any) -> Result:
+        if (compiled_actor := actor.as_machine()) is None:
+            return update(actor, critic, *arguments)
+        return compiled(compiled_actor, critic.as_machine(), *arguments)
+
+    return run

@@ -44,7 +44,7 @@ def _through_activation(gradient: np.ndarray, output: np.ndarray, activation: in
 
 
 @jit
-def _mask(x: np.ndarray, start: int, mask: np.ndarray) -> None:
+def apply_mask(x: np.ndarray, start: int, mask: np.ndarray) -> None:
     if len(mask):
         for row in range(len(x)):
             shares, values = mask[row if len(mask) > 1 else 0], x[row, start:]
@@ -143,9 +143,9 @@ def forward(
     start, end, offset = 0, rows * layers[0, 0], 0
     x = tape[:end].reshape(rows, layers[0, 0])
     _read_input(x, observations, actions, statistics, clip, tape[end:])
-    _mask(x, 0, sensor_mask)
+    apply_mask(x, 0, sensor_mask)
     if actions.size:
-        _mask(x, width, motor_mask)
+        apply_mask(x, width, motor_mask)
     for layer in range(len(layers)):
         inputs, outputs, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
         size, y = outputs * (inputs + 1), tape[end : end + rows * outputs]
@@ -154,7 +154,7 @@ def forward(
         start, end, offset = end, end + rows * outputs, offset + size
     output = tape[start:end].copy().reshape(rows, layers[-1, 1])
     if len(neutral) and len(motor_mask):
-        _mask(output, 0, motor_mask)
+        apply_mask(output, 0, motor_mask)
         for row in range(rows):
             for i in range(len(neutral)):
                 output[row, i] += (_ONE - motor_mask[row if len(motor_mask) > 1 else 0, i]) * neutral[i]
@@ -184,7 +184,7 @@ def backward(
     for i in range(len(last)):
         last[i] = output_gradient[i]
     if len(output_mask):
-        _mask(last.reshape(rows, outputs), 0, output_mask)
+        apply_mask(last.reshape(rows, outputs), 0, output_mask)
     for layer in range(len(layers) - 1, -1, -1):
         inputs, outputs, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
         start, size = end - rows * outputs, outputs * (inputs + 1)
@@ -227,6 +227,12 @@ def adam(
 
 
 @jit
+def sgd(weights: np.ndarray, gradient: np.ndarray, rate: float) -> None:
+    for i in range(len(weights)):
+        weights[i] -= np.float32(rate) * gradient[i]
+
+
+@jit
 def rprop(
     weights: np.ndarray,
     gradient: np.ndarray,
@@ -259,19 +265,18 @@ def follow(target: np.ndarray, source: np.ndarray, tau: float) -> None:
 def update_statistics(statistics: np.ndarray, rows: np.ndarray, decay: float) -> bool:
     """Pool a batch into the running mean and variance, debiased. False, and no change, if it is not finite."""
     count, width = rows.shape
-    mean, variance = np.zeros(width), np.zeros(width)
-    for row in range(count):
-        for i in range(width):
-            mean[i] += np.float32(rows[row, i])
-    mean /= count
-    if not np.isfinite(mean.sum()):
-        return False
-    for row in range(count):
-        for i in range(width):
-            variance[i] += (np.float32(rows[row, i]) - mean[i]) ** 2
+    for value in rows.flat:
+        if not np.isfinite(np.float32(value)):
+            return False
     for i in range(width):
+        mean = variance = 0.0
+        for row in range(count):
+            mean += np.float64(np.float32(rows[row, i]))
+        mean /= count
+        for row in range(count):
+            variance += (np.float64(np.float32(rows[row, i])) - mean) ** 2
         statistics[2, i] = decay * statistics[2, i] + 1.0
-        share, gap = 1.0 / statistics[2, i], mean[i] - statistics[0, i]
+        share, gap = 1.0 / statistics[2, i], mean - statistics[0, i]
         statistics[0, i] += share * gap
-        statistics[1, i] = (1.0 - share) * (statistics[1, i] + share * gap * gap) + share * variance[i] / count
+        statistics[1, i] = (1.0 - share) * (statistics[1, i] + share * gap * gap) + share * variance / count
     return True

@@ -1,14 +1,15 @@
 """The interface that every learning rule is written against."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from devrl_sb3.errors import DivergenceError
 from devrl_sb3.networks.perceptron import Perceptron
 
 NO_ACTIONS = np.empty((0, 0), np.float32)
+ACTOR_DIVERGED = "the actor's loss or its gradient is not finite"
+CRITIC_DIVERGED = "the critic's loss or its gradient is not finite"
 
 
 class Network(ABC):
@@ -33,6 +34,15 @@ class Network(ABC):
             motor_mask = motors.draw_array(len(observations), self._body.rng)
         self._latest = (observations, actions, sensor_mask, motor_mask)
         return self._forward(observations, actions, sensor_mask, motor_mask)
+
+    forward = __call__  # For compiled rules, since Numba can't call an object.
+
+    def as_machine(self) -> Any:
+        """What stands for this network in a compiled rule, or None if the rule has to be interpreted."""
+        return None
+
+    def __reduce__(self) -> tuple[type, tuple[Perceptron]]:
+        return type(self), (self.module,)  # A copy binds to its own module's memory.
 
     def again(self) -> np.ndarray:
         """The latest call once more, with the weights as they are now and the masks as they were."""
@@ -74,7 +84,3 @@ class Network(ABC):
 
     @abstractmethod
     def _reset_optimizer(self) -> None: ...
-
-    def _divergence(self) -> DivergenceError:
-        name = "actor" if self.module.role == "actor" else "critic"
-        return DivergenceError(f"the {name}'s loss or its gradient is not finite")

@@ -202,6 +202,16 @@ def test_several_calls_equal_one_long_call(name, n_envs):
     assert np.array_equal(weights(parts), weights(whole))
 
 
+@ours
+def test_a_deep_copy_goes_on_as_the_original_does(name):
+    model = small(name, development=TAIL).learn(12)
+    twin = copy.deepcopy(model)
+    for each in (model, twin):
+        each.learn(30, reset_num_timesteps=False)
+    assert np.array_equal(received(twin), received(model))
+    assert np.array_equal(weights(twin), weights(model))
+
+
 @pytest.mark.parametrize("name", ["NFAC", "NFACQ"])
 def test_a_call_that_resets_the_environment_keeps_the_unfinished_episode(name):
     model = small(name, trace="retrace").learn(8).learn(5)
