@@ -221,8 +221,8 @@ class Learner(Developing):
                     self._bind()
 
             # The step is learned from even when a callback stops the run, so that a later call misses nothing.
-            following = encode(new_obs)
-            step = Step(observations, proposed, taken, motor_mask, rewards.copy(), following, nowhere, dones, ended)
+            following, earned = encode(new_obs), rewards.astype(np.float32)
+            step = Step(observations, proposed, taken, motor_mask, earned, following, nowhere, dones, ended)
             if ended:
                 step = self._with_last_observations(step, infos)
                 self._update_info_buffer(infos, dones)
@@ -259,7 +259,7 @@ class Learner(Developing):
         return replace(
             step,
             observations=rows.encode(previous),
-            rewards=normalizer.get_original_reward(),
+            rewards=normalizer.get_original_reward().astype(np.float32),
             next_observations=next_observations,
         )
 

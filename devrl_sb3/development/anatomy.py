@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import (
 )
 
 from devrl_sb3.development.entries import Entry, describe
-from devrl_sb3.development.wrappers import index_changing_wrapper, refusal
+from devrl_sb3.development.wrappers import declares_limbs, index_changing_wrapper, refusal
 from devrl_sb3.settings import unknown
 
 _KEEP_INDICES = (VecCheckNan, VecFrameStack, VecMonitor, VecNormalize, VecTransposeImage, VecVideoRecorder)
@@ -55,7 +55,7 @@ def _read_limb(env: VecEnv, name: str) -> dict[str, list[int]]:
 def _declared_limbs(env: VecEnv) -> list[Mapping[str, Any]]:
     """The ``limbs`` of each environment, from the outermost object that declares them."""
     while isinstance(env, VecEnvWrapper):
-        if "limbs" in vars(env) or hasattr(type(env), "limbs"):
+        if declares_limbs(env):
             return [env.limbs]
         if not isinstance(env, _KEEP_INDICES):
             raise ValueError(refusal(type(env).__name__))

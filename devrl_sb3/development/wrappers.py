@@ -1,5 +1,6 @@
 """Finds Gymnasium wrappers behind which a limb's indices would mean something else."""
 
+import inspect
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import partial
@@ -25,6 +26,11 @@ def refusal(wrapper: str) -> str:
         f"the wrapper {wrapper} may change what a limb's indices mean. Give observations and actions by index, as the"
         " agent sees them, or give that wrapper a `limbs` attribute that is true of its own spaces"
     )
+
+
+def declares_limbs(wrapper: object) -> bool:
+    """Whether it has limbs of its own, rather than those that a ``__getattr__`` passes on."""
+    return inspect.getattr_static(wrapper, "limbs", None) is not None
 
 
 def index_changing_wrapper(env: VecEnv) -> str | None:
@@ -62,7 +68,7 @@ class _Watch(gym.Wrapper, metaclass=_Visitor):
 
 def _unvouched(env: gym.Env) -> Iterator[gym.Wrapper]:
     """The unknown wrappers between the agent and the object that declares the limbs."""
-    while isinstance(env, gym.Wrapper) and not hasattr(env, "limbs"):
+    while isinstance(env, gym.Wrapper) and not declares_limbs(env):
         if not isinstance(env, _KEEP_INDICES):
             yield env
         env = env.env

@@ -100,3 +100,12 @@ def test_identity_env_box_is_solved(name, steps, settings):
     discount = {} if name in ("CMAES", "RandomSearch") else {"gamma": 0.0}
     model = getattr(devrl_sb3, name)("MlpPolicy", env, seed=0, **discount, **copy.deepcopy(settings)).learn(steps)
     assert evaluate_policy(model, model.get_env(), n_eval_episodes=5)[0] >= 45
+
+
+@pytest.mark.parametrize("name", ["NFAC", "PeNFAC"])
+def test_with_its_defaults_the_cheetah_moves_forward(name):
+    model = getattr(devrl_sb3, name)("MlpPolicy", "devrl_envs:DevRL/HalfCheetah-v0", seed=0)
+    returns = []
+    while len(returns) < 20 and max(returns, default=0) < 150:  # Lying still scores about 0.
+        returns.append(evaluate_policy(model.learn(50_000), model.get_env(), n_eval_episodes=1)[0])
+    assert max(returns) >= 150

@@ -137,6 +137,22 @@ def test_a_wrapper_that_keeps_the_indices_is_accepted(wrap):
     assert not received(small("NFAC", wrap(Limbed()), development=[TAIL]).learn(10))[:, 2].any()
 
 
+def test_passing_on_the_inner_limbs_is_no_declaration():
+    class Forwarding(gym.wrappers.TransformAction):
+        def __getattr__(self, name):
+            return getattr(self.env, name)
+
+    with pytest.raises(ValueError, match="the wrapper Forwarding may change"):
+        small("NFAC", Forwarding(Limbed(), reverse, None), development=[TAIL])
+
+
+def test_the_wrappers_of_gym_make_are_accepted():
+    env = gym.make("Reacher-v5")
+    env.unwrapped.limbs = {"elbow": {"observations": [1, 3, 7], "actions": [1]}}
+    small("NFAC", env, development=[{"limb": "elbow", "control": 9}]).learn(5)
+    assert (env.unwrapped.data.ctrl != 0).tolist() == [True, False]
+
+
 def test_a_wrapper_may_declare_its_own_limbs():
     env = ReverseActions(Limbed())
     env.limbs = {"tail": {"observations": [3], "actions": [0]}}

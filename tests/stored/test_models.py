@@ -1,0 +1,32 @@
+"""Models saved by a release open, whole, in every later one. The files are never made again.
+
+Each is `small(name, development=DEVELOPMENT)` after 20 steps, and `actions.json` has what it then predicted.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import devrl_sb3
+from tests.toys import ALL, Limbed, acts, received, reloaded, small
+
+FORMAT_1 = Path(__file__).parent / "format-1"
+DEVELOPMENT = [{"limb": "tail", "perceive": 2, "control": 6}]
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_a_model_of_format_1_predicts_as_it_did_and_goes_on_developing(name):
+    model = getattr(devrl_sb3, name).load(FORMAT_1 / name, Limbed(), device="cpu")
+    stored = json.loads((FORMAT_1 / "actions.json").read_text(encoding="utf-8"))
+    np.testing.assert_allclose(acts(model, np.float32(stored["observations"])), stored[name], atol=1e-5)
+    assert model.development == DEVELOPMENT
+    assert (received(model.learn(20))[:, 2] == 0).tolist() == [True] * 10 + [False] * 10
+
+
+def test_a_model_of_a_later_format_is_refused():
+    model = small("NFAC")
+    model.format_version += 1
+    with pytest.raises(ValueError, match="upgrade"):
+        reloaded(model)

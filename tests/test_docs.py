@@ -1,0 +1,85 @@
+"""The manual's examples run, its links lead somewhere, and its tables of arguments are true."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+import devrl_sb3
+from devrl_sb3.algorithms.actor_critic import ActorCritic
+from devrl_sb3.policies.thesis import MlpPolicy
+from devrl_sb3.settings import constructor_parameters
+from devrl_sb3.study.planning import load_plan
+from tests.toys import OURS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+def fenced(page, language):
+    return re.findall(rf"(?<!<!-- not run -->\n)```{language}\n(.*?)```", text(page), re.DOTALL)
+
+
+def pages(selected):
+    return pytest.mark.parametrize("page", selected, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pytest.mark.slow
+@pages([page for page in PAGES if fenced(page, "python")])
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    setup = BaseAlgorithm._setup_learn
+    monkeypatch.setattr(BaseAlgorithm, "_setup_learn", lambda self, steps, *rest: setup(self, min(steps, 120), *rest))
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(fenced(page, "python")), str(page), "exec"), {"__name__": "example"})
+
+
+@pytest.mark.slow
+@pages([page for page in PAGES if any("runs:" in block for block in fenced(page, "yaml"))])
+def test_the_study_examples_are_valid(page, tmp_path):
+    for block in (block for block in fenced(page, "yaml") if "runs:" in block):
+        (tmp_path / "study.yml").write_text(block, encoding="utf-8")
+        assert load_plan(tmp_path / "study.yml").runs
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "benchmarks").rglob("*.yml")), ids=lambda path: path.stem)
+def test_the_studies_behind_the_results_are_valid(path):
+    assert load_plan(path).runs
+
+
+@pages(PAGES)
+def test_links_lead_somewhere(page):
+    broken = []
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", text(page)):
+        path = page.parent / target if target else page
+        headings = re.findall(r"^#+ (.*)", text(path), re.MULTILINE) if anchor and path.exists() else []
+        anchors = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+        if not path.exists() or (anchor and anchor not in anchors):
+            broken.append((target, anchor))
+    assert broken == []
+
+
+def documented_defaults(page):
+    rows = re.findall(r"^\| `(\w+)` \| `([^`]+)` \|.*\|.*\|$", text(ROOT / "docs" / "algorithms" / page), re.MULTILINE)
+    return {name: ast.literal_eval(value) for name, value in rows if name[0].islower()}
+
+
+@pytest.mark.parametrize("algo", [algo for algo, name in devrl_sb3.ALGORITHM_NAMES.items() if name in OURS])
+def test_each_algorithms_page_has_its_own_arguments_and_their_defaults(algo):
+    cls = getattr(devrl_sb3, devrl_sb3.ALGORITHM_NAMES[algo])
+    inherited = constructor_parameters(cls.__base__).keys() - {"learning_rate", "critic_learning_rate", "sigma"}
+    own = {name: each.default for name, each in constructor_parameters(cls).items() if name not in inherited}
+    assert documented_defaults(f"{algo}.md") == own
+
+
+def test_the_common_defaults_are_true():
+    defaults = {name: each.default for cls in (MlpPolicy, ActorCritic) for name, each in constructor_parameters(cls).items()}
+    defaults |= ActorCritic.policy_defaults | {"net_arch": [50, 25]}
+    documented = documented_defaults("README.md")
+    assert len(documented) == 15
+    assert documented == {name: defaults[name] for name in documented}
