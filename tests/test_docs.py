@@ -78,7 +78,9 @@ def test_each_algorithms_page_has_its_own_arguments_and_their_defaults(algo):
 
 
 def test_the_common_defaults_are_true():
-    defaults = {name: each.default for cls in (MlpPolicy, ActorCritic) for name, each in constructor_parameters(cls).items()}
+    defaults = {
+        name: each.default for cls in (MlpPolicy, ActorCritic) for name, each in constructor_parameters(cls).items()
+    }
     defaults |= ActorCritic.policy_defaults | {"net_arch": [50, 25]}
     documented = documented_defaults("README.md")
     assert len(documented) == 15

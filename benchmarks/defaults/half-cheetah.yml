@@ -5,4 +5,7 @@ seeds: 5
 test_every: 5
 base: none
 runs:
+  NFAC: {algo: nfac}
+  PeNFAC: {algo: penfac}
+  CACLA: {algo: cacla}
   PPO: {algo: ppo}

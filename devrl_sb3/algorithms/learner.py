@@ -184,6 +184,10 @@ class Learner(Developing):
     def _policy_needs(self) -> dict[str, Any]:
         return {}
 
+    def _stays_in_bounds(self) -> bool:
+        """Whether every taken action lies in [-1, 1]."""
+        return True
+
     def _keeps_experience(self) -> bool:
         """Whether steps outlive VecNormalize's current statistics, and so must be handed over unnormalised."""
         return False
@@ -202,10 +206,12 @@ class Learner(Developing):
         encode, sensors, motors = policy.rows.encode, policy.body.sensors, policy.body.motors
         n_envs, normalizer, total_timesteps = env.num_envs, self._vec_normalize_env, self._total_timesteps
         observations, nowhere = encode(self._last_obs), np.zeros(n_envs, bool)
+        needs_no_mapping = self._has_unit_actions and self._stays_in_bounds()
         while True:
-            motor_mask = motors.draw_array(n_envs, self._rng)
-            proposed, taken = self._decide(observations, sensors.draw_array(n_envs, self._rng), motor_mask)
-            actions = policy.to_environment(taken, motor_mask)
+            motor_mask = motors.draw_array(n_envs, self._rng) if motors.is_random else motors.expected_mask
+            sensor_mask = sensors.draw_array(n_envs, self._rng) if sensors.is_random else sensors.expected_mask
+            proposed, taken = self._decide(observations, sensor_mask, motor_mask)
+            actions = taken.copy() if needs_no_mapping else policy.to_environment(taken, motor_mask)
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += n_envs
             ended = dones.nonzero()[0].tolist() if True in dones.tolist() else []  # Far quicker than any().
@@ -278,6 +284,11 @@ class Learner(Developing):
         self.policy.to(self.device)
         self._setup_development()
         self._logged_at = -1
+        # In these units a locked action's scaled neutral is the neutral itself.
+        unit = gym.spaces.Box(-1, 1, (self.policy.body.motors.size,))
+        self._has_unit_actions = self.action_space.dtype == unit.dtype and all(
+            np.array_equal(getattr(self.action_space, bound), getattr(unit, bound)) for bound in ("low", "high")
+        )
         reason = self.policy.why_not_compiled()
         if self.verbose >= 1:
             print(f"Using the autograd backend: {reason}" if reason else "Using the compiled backend, on the CPU")
@@ -304,7 +315,15 @@ class Learner(Developing):
         return super()._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_requested_device", "_rng", "_networks", "_actor", "_logged_at"]
+        return [
+            *super()._excluded_save_params(),
+            "_requested_device",
+            "_rng",
+            "_networks",
+            "_actor",
+            "_logged_at",
+            "_has_unit_actions",
+        ]
 
 
 @cache

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Search(Learner):
     _players: list[Network]
     _queue: list[Candidate]
     _playing: list[Candidate | None]
-    _scores: np.ndarray
+    _scores: list[float]
     _locked_for: list[float]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -61,6 +62,9 @@ class Search(Learner):
     def _on_score(self) -> None:
         """Called when a proposed candidate has its score."""
 
+    def _stays_in_bounds(self) -> bool:
+        return self.policy.actor.squash
+
     def _decide(
         self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -80,12 +84,13 @@ class Search(Learner):
     def _learn_from(self, step: Step) -> None:
         # VecNormalize's scale drifts, which would make scores incomparable.
         normalizer = self._vec_normalize_env
-        self._scores += step.rewards if normalizer is None else normalizer.get_original_reward()
+        rewards = step.rewards if normalizer is None else normalizer.get_original_reward()
+        self._scores = list(map(add, self._scores, rewards.tolist()))  # Far quicker than NumPy on so few.
         for env in step.ended:
             self._idle.append(env)
             candidate, self._playing[env] = self._playing[env], None
             if candidate is not None:
-                self._score(candidate, float(self._scores[env]), self._players[env].module)
+                self._score(candidate, self._scores[env], self._players[env].module)
 
     def _assign(self, env: int) -> None:
         if self._best_is_stale():
@@ -95,7 +100,7 @@ class Search(Learner):
         self._playing[env] = candidate = self._queue.pop(0) if self._queue else None
         weights = self._best_weights() if candidate is None else self._with_resting_weights(candidate.weights)
         _write(self._players[env].module, weights)
-        self._scores[env] = 0
+        self._scores[env] = 0.0
 
     def _score(self, candidate: Candidate, score: float, played: Perceptron) -> None:
         if not math.isfinite(score):
@@ -164,7 +169,7 @@ class Search(Learner):
         self._queue = []
         self._playing = [None] * self.n_envs
         self._idle = list(range(self.n_envs))
-        self._scores = np.zeros(self.n_envs)
+        self._scores = [0.0] * self.n_envs
         self._locked_for = []
 
     def _excluded_save_params(self) -> list[str]:

@@ -129,6 +129,17 @@ def test_other_observation_spaces(name, policy, space):
 
 
 @ours
+@pytest.mark.parametrize("output", ["tanh", "linear"])
+def test_the_shortcut_for_unit_bounds_sends_the_same_actions(name, output):
+    development = [{"limb": "tail", "control": 4, "neutral": 0.1, "stochastic": True}]
+    settings = {"development": development, "policy_kwargs": {"output_activation": output}, "sigma": 2}
+    short, long = (small(name, Limbed(high=1), **settings) for _ in range(2))
+    assert short._has_unit_actions
+    long._has_unit_actions = False
+    assert np.array_equal(received(short.learn(30)), received(long.learn(30)))
+
+
+@ours
 def test_any_box_bounds(name):
     low, high = np.array([[0, -100], [5, 3]]), np.array([[0.1, 300], [5, 4]])
     space = spaces.Box(low, high, dtype=np.float64)

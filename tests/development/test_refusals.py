@@ -140,7 +140,7 @@ def test_a_wrapper_that_keeps_the_indices_is_accepted(wrap):
 def test_passing_on_the_inner_limbs_is_no_declaration():
     class Forwarding(gym.wrappers.TransformAction):
         def __getattr__(self, name):
-            return getattr(self.env, name)
+            return self.env.limbs if name == "limbs" else object.__getattribute__(self, name)
 
     with pytest.raises(ValueError, match="the wrapper Forwarding may change"):
         small("NFAC", Forwarding(Limbed(), reverse, None), development=[TAIL])
