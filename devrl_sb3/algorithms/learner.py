@@ -119,6 +119,7 @@ class Learner(Developing):
         With ``reset_num_timesteps=False`` the episodes go on where they stopped, so several calls equal a long one.
         """
         has_callback = bool(callback) or progress_bar
+        self.policy.body.set_neutral(self._neutral)  # Before binding, which copies it from a GPU.
         self.policy.unbind()  # The user may have frozen a layer, or hooked one.
         self._bind()
         try:
