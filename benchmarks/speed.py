@@ -97,7 +97,7 @@ def ours(repeats: int) -> None:
 
 def peers(repeats: int) -> None:
     """Steps a second on HalfCheetah with 50 × 25 networks, and the off-policy ones at batch 32."""
-    off_policy = {"batch_size": 32, "buffer_size": 100_000, "policy_kwargs": SMALL}
+    off_policy = {"batch_size": 32, "learning_starts": 100, "buffer_size": 100_000, "policy_kwargs": SMALL}
     contenders: dict[str, tuple[Any, dict[str, Any], int]] = {
         "ThesisDDPG": (devrl_sb3.ThesisDDPG, off_policy, 4000),
         "ThesisDDPG, autograd": (devrl_sb3.ThesisDDPG, off_policy | {"backend": "autograd"}, 300),

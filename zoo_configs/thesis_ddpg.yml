@@ -19,7 +19,7 @@ DevRL/HalfCheetah-v0:
   n_timesteps: 1_000_000
   gamma: 0.98
   learning_starts: 5000
-  # Unclipped, the −1000 of a fall drowns every other error of the critic, and the cheetah never runs.
+  # Unclipped, the −1000 of a fall drowns the critic's other errors. Even so it is unreliable: see docs/results.md.
   reward_clip: 70
 
 DevRL/Humanoid-v0:

@@ -156,7 +156,8 @@ def test_acrobot_stops_at_the_physics_step_that_reaches_the_goal(decisions_befor
     assert states[-1][2] < 0.99  # By the decision's end it would have swung past.
     q, rate, _ = next(state for state in states if state[2] > 0.99)
 
-    observation, reward, terminated, _, info = env.step([0])
+    # Unwrapped, since importing RL Zoo makes the time limit add a key of its own.
+    observation, reward, terminated, _, info = env.unwrapped.step([0])
     np.testing.assert_allclose(observation, acrobot_observation(q, rate), atol=1e-9)
     assert (reward, terminated, info) == (1, True, {"reward_goal": 1, "reward_height": 0, "is_success": True})
 
