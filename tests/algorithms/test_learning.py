@@ -14,7 +14,7 @@ import devrl_sb3
 
 pytestmark = pytest.mark.slow
 
-#: At a constant rate, the noisier rules keep wandering around the optimum.
+#: At a constant rate, the A3C actor keeps wandering around the optimum.
 SETTLING = {"learning_rate": lambda left: 2e-4 * left}
 LINEAR = {"policy_kwargs": {"output_activation": "linear"}, "invert_gradients": True}
 SEARCH = {"policy_kwargs": {"net_arch": [], "output_activation": "linear"}}
@@ -56,7 +56,8 @@ class Delayed(gym.Env):
         ("CACLA", 10_000, {}),
         ("DeterministicAC", 20_000, {}),
         ("DeterministicAC", 20_000, LINEAR),
-        ("StochasticAC", 20_000, SETTLING),
+        # It maximises the return with noise, whose optimum is nearer a bound if truncation narrows the noise there.
+        ("StochasticAC", 20_000, {"sigma": 0.1}),
         ("NFACQ", 6000, {"buffer_episodes": 100}),
         ("NFACQ", 3000, {"buffer_episodes": 100, "gae_lambda": 0.6, "n_draws": 2}),
         ("NFACQ", 6000, {"buffer_episodes": 100, "actor_rule": "sign", "next_value": "taken"}),
