@@ -117,7 +117,7 @@ def peers(repeats: int) -> None:
     else:
         print("  SBX is left out: `pip install sbx-rl` adds it.")
     races = {
-        name: (race(cls, **settings | {"policy_kwargs": dict(SMALL)}), steps)  # SB3 writes into policy_kwargs.
+        name: (race(cls, 1, **settings | {"policy_kwargs": dict(SMALL)}), steps)  # SB3 writes into policy_kwargs.
         for name, (cls, settings, steps) in contenders.items()
     }
     times = learners.run(races, repeats)
