@@ -30,9 +30,10 @@ from threadpoolctl import threadpool_limits
 import devrl_sb3
 from benchmarks import environments, learners, studies
 from benchmarks.learners import CHEETAH, Race
+from devrl_sb3.cli import THREAD_VARIABLES
 from devrl_sb3.policies.thesis import MlpPolicy
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
 SMALL = {"net_arch": [50, 25]}
 LOCKED = [{"limb": "ankles", "perceive": "never"}]
 #: Settings, and steps a repeat.

@@ -29,6 +29,9 @@ Whole = Annotated[int, Field(ge=0), _NUMBER]
 Count = Annotated[int, Field(ge=1), _NUMBER]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER] | Callable[[float], float]
 
+#: As in RL Zoo, these may be ``lin_0.001``: from that value down to 0 at the end of training.
+SCHEDULES = ("learning_rate", "critic_learning_rate", "clip_range", "clip_range_vf", "delta_std")
+
 
 def constructor_parameters(cls: type) -> dict[str, inspect.Parameter]:
     """Every keyword that ``cls`` takes, following ``**kwargs`` up to the parents that receive it."""

@@ -118,7 +118,7 @@ class ActorCritic(Learner):
             if step or reset:
                 values = self._critic.again()
             self._critic_errors = errors = values - targets
-            self._critic.descend(errors / len(errors) if len(errors) > 1 else errors)
+            self._critic.descend(errors / len(errors))
 
     def _mean_q(self, observations: np.ndarray, proposed: np.ndarray, draws: int) -> np.ndarray:
         """The mean of Q(s, a′) over draws a′ ~ μ."""

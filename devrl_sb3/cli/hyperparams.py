@@ -11,7 +11,7 @@ from rl_zoo3 import ALGOS, exp_manager, linear_schedule
 
 from devrl_envs import ENV_IDS
 from devrl_sb3.cli.tuning import SEARCH_SPACES
-from devrl_sb3.settings import Count, checked, constructor_parameters, unknown
+from devrl_sb3.settings import SCHEDULES, Count, checked, constructor_parameters, unknown
 
 # The Zoo acts on these itself, and passes the other keys to the constructor.
 ZOO_KEYS = (
@@ -26,7 +26,6 @@ ZOO_KEYS = (
     "callback",
 )
 NOISE_KEYS = ("noise_type", "noise_std")
-SCHEDULE_KEYS = ("learning_rate", "critic_learning_rate", "clip_range", "clip_range_vf", "delta_std")
 FLAGS = {
     "env": "--env",
     "seed": "--seed",
@@ -75,7 +74,7 @@ def check_entry(algo: str, entry: dict[str, Any]) -> dict[str, Any]:
     for key, value in entry.items():
         if key in constructor_parameters(Configuration):
             entry[key] = checked(Configuration, key, value)
-        elif key in SCHEDULE_KEYS and isinstance(value, str):
+        elif key in SCHEDULES and isinstance(value, str):
             entry[key] = _number_or_schedule(key, value)
         elif key in parameters and parameters[key].annotation in (int, float, bool):
             entry[key] = checked(ALGOS[algo], key, value)
@@ -98,7 +97,7 @@ def with_schedules(settings: dict[str, Any]) -> dict[str, Any]:
     """Turn each ``lin_VALUE`` into a schedule, and leave numbers as they are."""
     return settings | {
         key: linear_schedule(settings[key].removeprefix("lin_"))
-        for key in SCHEDULE_KEYS
+        for key in SCHEDULES
         if isinstance(settings.get(key), str)
     }
 

@@ -5,7 +5,6 @@ They are given for each environment apart, since ours have no reference scores t
 
 from argparse import Namespace
 from collections.abc import Callable
-from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -14,10 +13,10 @@ from matplotlib import pyplot as plt
 from scipy import stats
 
 from devrl_sb3.cli.errors import CommandError
+from devrl_sb3.study.statistics import interquartile_mean
 
 Curves = dict[str, dict[str, np.ndarray]]
 
-interquartile_mean = partial(stats.trim_mean, proportiontocut=0.25)
 AGGREGATES: dict[str, Callable[..., Any]] = {"Median": np.median, "IQM": interquartile_mean, "Mean": np.mean}
 
 

@@ -17,7 +17,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_sb3.policies.thesis import MlpPolicy
-from devrl_sb3.settings import constructor_parameters
+from devrl_sb3.settings import SCHEDULES, constructor_parameters
 from devrl_sb3.study.plan import Recipe
 
 #: The arguments that a study sets itself, or that don't bear on what is learned.
@@ -26,8 +26,6 @@ RESERVED = frozenset({"env", "seed", "verbose", "tensorboard_log", "_init_setup_
 RESERVED_BY_ALGORITHM = frozenset(
     {"observation_space", "action_space", "lr_schedule", "critic", "target_networks", "backend"}
 )
-#: As in RL Zoo, these may be ``lin_0.001``: from that value down to 0 at the end of training.
-SCHEDULES = ("learning_rate", "critic_learning_rate", "clip_range", "clip_range_vf", "delta_std")
 NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
 
