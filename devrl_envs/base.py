@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from devrl_envs import arguments
+from devrl_envs.engine import disable_log_file, disable_timers
 from devrl_envs.errors import DivergenceError
 from devrl_envs.jit import compiled
 
@@ -76,9 +77,10 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
 
         spec.visual.global_.offwidth = arguments.count("width", width)
         spec.visual.global_.offheight = arguments.count("height", height)
-        _disable_log_file()
+        disable_log_file()
         self.model = _build_model(spec)
         self.data = mujoco.MjData(self.model)
+        disable_timers()
         self._bind_views()
         self._needs_reset = True
         self._renderer: Renderer | None = None
@@ -137,7 +139,8 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        _disable_log_file()  # This may be another process.
+        disable_log_file()  # This may be another process.
+        disable_timers()
         self._bind_views()
 
     def _bind_views(self) -> None:
@@ -202,11 +205,3 @@ def _build_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
         model.body_inertia[:] += model.body_user
         mujoco.mj_setConst(model, mujoco.MjData(model))
     return model
-
-
-def _disable_log_file() -> None:
-    """Keep MuJoCo's warnings out of the working directory, unless the program has chosen a log file of its own."""
-    config = mujoco.MjLogConfig.get()
-    if config.logfile == "MUJOCO_LOG.TXT":
-        config.logto_file = False
-        config.set()
