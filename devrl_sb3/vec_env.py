@@ -1,6 +1,7 @@
 """A ``DummyVecEnv`` that copies only what has to be copied."""
 
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
@@ -16,14 +17,15 @@ class LeanVecEnv(DummyVecEnv):
         self.actions = actions
         return self.step_wait()
 
-    def step_wait(self) -> VecEnvStepReturn:
+    def step_wait(self, played: tuple[Any, ...] | None = None) -> VecEnvStepReturn:
+        """``played`` is what its only environment returned, where the caller has stepped that itself."""
         key = self.keys[0]
         if key is not None:  # Dict and Tuple observations.
             return super().step_wait()
         observations, rewards, dones = self.buf_obs[key], self.buf_rews, self.buf_dones
         infos = []
         for index, env in enumerate(self.envs):
-            observation, rewards[index], terminated, truncated, info = env.step(self.actions[index])
+            observation, rewards[index], terminated, truncated, info = played or env.step(self.actions[index])
             dones[index] = done = terminated or truncated
             info["TimeLimit.truncated"] = truncated and not terminated
             self.buf_infos[index] = info

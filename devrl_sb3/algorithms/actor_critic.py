@@ -3,17 +3,17 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 
 from devrl_sb3.algorithms.learner import Learner
-from devrl_sb3.maths.actions import hold, inverted
-from devrl_sb3.maths.exploration import epsilon_greedy, truncated_gaussian
-from devrl_sb3.maths.returns import clip_rewards, track_returns
+from devrl_sb3.algorithms.stretch import Stretch
+from devrl_sb3.maths.actions import hold
+from devrl_sb3.maths.exploration import Noise, epsilon_greedy, truncated_gaussian
+from devrl_sb3.maths.returns import clip_finite, track_returns
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.settings import Fraction, Positive, PositiveFraction, Rate
-
-NOISE_BLOCK = 256  # Decisions.
 
 Policy = str | type[MlpPolicy]
 Env = GymEnv | str | None
@@ -79,26 +79,29 @@ class ActorCritic(Learner):
 
     def set_random_seed(self, seed: int | None = None) -> None:
         super().set_random_seed(seed)
-        self._uniforms: list[np.ndarray] = []
+        self._noise = Noise(self._rng, (self.n_envs, get_action_dim(self.action_space)))
 
     def _decide(
         self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         proposed = self._actor.act(observations, sensor_mask, motor_mask)
         if self.exploration == "gaussian":
-            if not self._uniforms:  # In blocks, since one call to the generator costs as much as the actor.
-                self._uniforms = list(self._rng.random((NOISE_BLOCK, *proposed.shape)))
-            taken = truncated_gaussian(proposed, self.sigma, self._uniforms.pop())
+            taken = truncated_gaussian(proposed, self.sigma, self._noise.take())
         else:
             taken = self._explore(proposed)
         if len(motor_mask):
             hold(taken, proposed, motor_mask)
         return proposed, taken
 
+    def _stretch(self, observations: np.ndarray, length: int) -> Stretch | None:
+        if self.exploration != "gaussian":
+            return None
+        return Stretch(self.policy, self._actor, observations, length, self.sigma, self._noise)
+
     def _take_in(self, rewards: np.ndarray, dones: np.ndarray, returns: np.ndarray) -> None:
         """Before an update: clip new rewards in place, and bring the reward scale and the rates up to date."""
         if self.reward_clip is not None:
-            clip_rewards(rewards, self.reward_clip)
+            clip_finite(rewards, self.reward_clip)
         if self.reward_scale == "auto":
             self._scale = track_returns(returns, self._return_moments, rewards, dones, self.gamma)
         if self._has_schedule:
@@ -124,13 +127,6 @@ class ActorCritic(Learner):
         """The mean of Q(s, a′) over draws a′ ~ μ."""
         actions = self._explore(proposed.repeat(draws, axis=0))
         return self._critic(observations.repeat(draws, axis=0), actions).reshape(-1, draws).mean(axis=1)
-
-    def _climb_q(self, observations: np.ndarray, invert: bool) -> None:
-        """One actor step along the mean of ∂Q(s, a)/∂a at a = π(s)."""
-        proposed = self._actor(observations)
-        self._critic(observations, proposed)
-        ascent = self._critic.action_gradient()
-        self._actor.descend((inverted(ascent, proposed) if invert else ascent) / -len(ascent))
 
     def _observe(self, observations: np.ndarray) -> None:
         self._actor.observe(observations)
@@ -191,5 +187,5 @@ class ActorCritic(Learner):
         return ["policy", "policy.actor.optimizer", "policy.critic.optimizer"], []
 
     def _excluded_save_params(self) -> list[str]:
-        transient = ["_critic", "_critic_errors", "_returns", "_scale", "_uniforms", "_has_schedule"]
+        transient = ["_critic", "_critic_errors", "_returns", "_scale", "_noise", "_has_schedule"]
         return [*super()._excluded_save_params(), "lr_schedule", "critic_lr_schedule", *transient]

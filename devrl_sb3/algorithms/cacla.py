@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from devrl_sb3.algorithms.actor_critic import ActorCritic, Env, Policy
-from devrl_sb3.algorithms.learner import Step
+from devrl_sb3.algorithms.memory import Step
 from devrl_sb3.maths.returns import bootstrap
-from devrl_sb3.networks.compiled import rule
 from devrl_sb3.networks.network import Network
+from devrl_sb3.networks.rules import rule
 from devrl_sb3.settings import Positive, Rate
 
 

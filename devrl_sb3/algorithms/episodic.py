@@ -10,8 +10,8 @@ import numpy as np
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 
 from devrl_sb3.algorithms.actor_critic import ActorCritic
-from devrl_sb3.algorithms.learner import Step
-from devrl_sb3.algorithms.memory import Batch, Memory
+from devrl_sb3.algorithms.memory import Batch, Memory, Step
+from devrl_sb3.algorithms.stretch import Stretch
 from devrl_sb3.maths.exploration import log_density
 from devrl_sb3.maths.returns import bootstrap, following
 from devrl_sb3.maths.traces import NEED_DENSITIES, Trace, weights_and_traces
@@ -20,6 +20,7 @@ from devrl_sb3.maths.traces import NEED_DENSITIES, Trace, weights_and_traces
 class Episodic(ActorCritic):
     """Hands each environment's trajectory to ``_learn_trajectory`` when it ends, or has reached ``n_steps``."""
 
+    learns_at_every_step = False
     n_steps: int
     gae_lambda: float
 
@@ -29,10 +30,15 @@ class Episodic(ActorCritic):
     def _active_trace(self) -> Trace | None:
         return None
 
+    def _stretch(self, observations: np.ndarray, length: int) -> Stretch | None:
+        return super()._stretch(observations, min(length, self.n_steps - self._lengths[0]))
+
     def _learn_from(self, step: Step) -> None:
+        length = len(step.rewards) // self.n_envs
         for env, steps in enumerate(self._running):
             steps.append(step)
-            if env in step.ended or len(steps) >= self.n_steps:
+            self._lengths[env] += length
+            if env in step.ended or self._lengths[env] >= self.n_steps:
                 self._close(env)
 
     def _before_unlock(self) -> None:
@@ -42,27 +48,30 @@ class Episodic(ActorCritic):
 
     def _close(self, env: int) -> None:
         steps, self._running[env] = self._running[env], []
-        last = steps[-1]
+        last, length, self._lengths[env] = steps[-1], self._lengths[env], 0
         observations, proposed, taken, rewards = (
             np.concatenate(field if self.n_envs == 1 else [rows[env : env + 1] for rows in field])
             for field in zip(*map(attrgetter("observations", "proposed", "taken", "rewards"), steps), strict=True)
         )
-        is_open, density = np.ones(taken.shape, bool), np.zeros(len(steps))
+        is_open, density = np.ones(taken.shape, bool), np.zeros(length)
         if trace := self._active_trace():
-            for row, step in zip(is_open, steps, strict=True):
+            end = 0
+            for step in steps:
+                start, end = end, end + len(step.rewards) // self.n_envs
                 if len(step.motor_mask):
-                    row[:] = step.motor_mask[env % len(step.motor_mask)]
+                    is_open[start:end] = step.motor_mask[env % len(step.motor_mask)]
             if trace in NEED_DENSITIES:
                 density = log_density(taken, proposed, self.sigma, is_open)
-        ends = np.arange(len(steps)) == len(steps) - 1
-        self._take_in(rewards, ends & last.dones[env], self._returns[env : env + 1])
-        following = np.concatenate([observations[1:], last.next_observations[env : env + 1]])
+        row = env - self.n_envs  # Of the last step, from the end.
+        ends = np.arange(length) == length - 1
+        self._take_in(rewards, ends & last.dones[row], self._returns[env : env + 1])
+        following = np.concatenate([observations[1:], last.next_observations[row, None]])
         observations, following = (
             each.astype(self.policy.rows.dtype, copy=False) for each in (observations, following)
         )
         self._learn_trajectory(
             Batch(
-                observations, proposed, taken, is_open, density, rewards, following, ends & last.terminated[env], ends
+                observations, proposed, taken, is_open, density, rewards, following, ends & last.terminated[row], ends
             )
         )
 
@@ -105,9 +114,10 @@ class Episodic(ActorCritic):
     def _setup_model(self) -> None:
         super()._setup_model()
         self._running: list[list[Step]] = [[] for _ in range(self.n_envs)]
+        self._lengths = [0] * self.n_envs
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_running"]
+        return [*super()._excluded_save_params(), "_running", "_lengths"]
 
 
 class Remembering(Episodic):

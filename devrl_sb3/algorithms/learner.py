@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,6 +18,9 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 from threadpoolctl import ThreadpoolController
 
+from devrl_sb3.algorithms.callbacks import quiet_steps, skip_steps
+from devrl_sb3.algorithms.memory import Step
+from devrl_sb3.algorithms.stretch import LONGEST_STRETCH, Stretch, can_stretch
 from devrl_sb3.development.mixin import Developing, Development
 from devrl_sb3.errors import DivergenceError
 from devrl_sb3.policies.thesis import Backend, CnnPolicy, MlpPolicy, MultiInputPolicy, seeded_by_torch
@@ -26,21 +29,6 @@ from devrl_sb3.vec_env import LeanVecEnv
 
 _CHECKED_ELSEWHERE = ("policy", "env", "device", "development", "stats_window_size", "_init_setup_model")
 _SET_BY_THE_ALGORITHM = ("observation_space", "action_space", "critic", "target_networks", "backend")
-
-
-@dataclass(slots=True)
-class Step:
-    """One step of every environment, a row each. Actions are in [-1, 1]."""
-
-    observations: np.ndarray
-    proposed: np.ndarray  # u, the actor's output.
-    taken: np.ndarray  # a, after exploration.
-    motor_mask: np.ndarray
-    rewards: np.ndarray
-    next_observations: np.ndarray  # Where an episode ended, its last observation.
-    terminated: np.ndarray
-    dones: np.ndarray
-    ended: list[int]  # The indices of ``dones``.
 
 
 class Learner(Developing):
@@ -61,6 +49,7 @@ class Learner(Developing):
         "MultiInputPolicy": MultiInputPolicy,
     }
     policy_defaults: ClassVar[dict[str, Any]] = {}
+    learns_at_every_step: ClassVar[bool] = True
     policy: MlpPolicy
     learning_rate: Any = 0.0  # SB3 wants one, even of a search.
     _last_obs: Any
@@ -118,7 +107,6 @@ class Learner(Developing):
 
         With ``reset_num_timesteps=False`` the episodes go on where they stopped, so several calls equal a long one.
         """
-        has_callback = bool(callback) or progress_bar
         self.policy.body.set_neutral(self._neutral)  # Before binding, which copies it from a GPU.
         self.policy.unbind()  # The user may have frozen a layer, or hooked one.
         self._bind()
@@ -132,7 +120,7 @@ class Learner(Developing):
                 )
                 callback.on_training_start(locals(), globals())
                 while self.num_timesteps < total_timesteps:
-                    if not self._collect_rollout(callback, log_interval, has_callback):
+                    if not self._collect_rollout(callback, log_interval):
                         break
         except DivergenceError as error:
             raise DivergenceError(
@@ -176,6 +164,10 @@ class Learner(Developing):
     @abstractmethod
     def _learn_from(self, step: Step) -> None: ...
 
+    @abstractmethod
+    def _stretch(self, observations: np.ndarray, length: int) -> Stretch | None:
+        """What plays up to ``length`` steps as ``_decide`` would. Only the last may change how it decides."""
+
     def _cut_episodes(self) -> None:
         """Deal with the unfinished episodes, because the environments are about to be reset."""
 
@@ -198,7 +190,7 @@ class Learner(Developing):
         self._actor = self._networks["actor"]
         self.policy.body.rng = self._rng
 
-    def _collect_rollout(self, callback: BaseCallback, log_interval: int | None, has_callback: bool) -> bool:
+    def _collect_rollout(self, callback: BaseCallback, log_interval: int | None) -> bool:
         """Step until an episode ends or the budget does. False if a callback asked to stop."""
         env, policy, schedule = self.env, self.policy, self._schedule
         assert env is not None
@@ -208,20 +200,32 @@ class Learner(Developing):
         n_envs, normalizer, total_timesteps = env.num_envs, self._vec_normalize_env, self._total_timesteps
         observations, nowhere = encode(self._last_obs), np.zeros(n_envs, bool)
         needs_no_mapping = self._has_unit_actions and self._stays_in_bounds()
+        lone = env if type(env) is LeanVecEnv and n_envs == 1 else None
+        told = self.num_timesteps  # The callback has counted the steps up to here, and needs none before `due`.
+        due = min(told + n_envs * (quiet_steps(callback) + 1), total_timesteps)
         while True:
             motor_mask = motors.draw_array(n_envs, self._rng) if motors.is_random else motors.expected_mask
-            sensor_mask = sensors.draw_array(n_envs, self._rng) if sensors.is_random else sensors.expected_mask
-            proposed, taken = self._decide(observations, sensor_mask, motor_mask)
-            actions = taken.copy() if needs_no_mapping else policy.to_environment(taken, motor_mask)
-            new_obs, rewards, dones, infos = env.step(actions)
+            if lone and (stretch := self._next_stretch(observations, due)):
+                played = stretch.play(lone.envs[0], self._learn_quiet_steps, self.learns_at_every_step)
+                new_obs, rewards, dones, infos = lone.step_wait(played)
+                observations, proposed, taken, actions = stretch.last_decision()
+            else:
+                sensor_mask = sensors.draw_array(n_envs, self._rng) if sensors.is_random else sensors.expected_mask
+                proposed, taken = self._decide(observations, sensor_mask, motor_mask)
+                actions = taken.copy() if needs_no_mapping else policy.to_environment(taken, motor_mask)
+                new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += n_envs
             ended = dones.nonzero()[0].tolist() if True in dones.tolist() else []  # Far quicker than any().
             self._count_step(rewards, ended)
 
             is_last, continue_training = bool(ended) or self.num_timesteps >= total_timesteps, True
-            if has_callback:
+            if is_last or self.num_timesteps >= due:
+                if skipped := (self.num_timesteps - told) // n_envs - 1:
+                    skip_steps(callback, skipped)
                 callback.update_locals(locals())
                 continue_training = callback.on_step()
+                told = self.num_timesteps
+                due = min(told + n_envs * (quiet_steps(callback) + 1), total_timesteps)
                 if is_last := is_last or not continue_training:
                     callback.on_rollout_end()
                 if policy.networks() is not self._networks:  # It has loaded or moved parameters.
@@ -246,6 +250,18 @@ class Learner(Developing):
                 if log_interval and self._episode_num // log_interval > before // log_interval:
                     self.dump_logs()
                 return continue_training
+
+    def _next_stretch(self, observations: np.ndarray, due: float) -> Stretch | None:
+        length = int(min(due - self.num_timesteps, self._schedule.steps_left(), LONGEST_STRETCH))
+        return self._stretch(observations, length) if length > 1 and can_stretch(self.policy) else None
+
+    def _learn_quiet_steps(self, step: Step) -> None:
+        """What the loop does with steps that end no episode, and that neither the callback nor the schedule needs."""
+        self.num_timesteps += len(step.rewards)
+        self._count_step(step.rewards, step.ended)
+        self._last_obs = step.next_observations[-1:]
+        self._current_progress_remaining = 1 - self.num_timesteps / self._total_timesteps
+        self._learn_from(step)
 
     def _with_last_observations(self, step: Step, infos: list[dict[str, Any]]) -> Step:
         """A VecEnv has already reset the environments that ended, and keeps what they last saw in their info."""

@@ -1,9 +1,28 @@
-"""Trajectories end to end, and a first-in, first-out memory of them."""
+"""Steps, trajectories end to end, and a first-in, first-out memory of them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+
+
+@dataclass(slots=True)
+class Step:
+    """One step of every environment, a row each. Actions are in [-1, 1].
+
+    Unless a learner ``learns_at_every_step``, it may instead get several steps of one environment that end no episode.
+    """
+
+    observations: np.ndarray
+    proposed: np.ndarray  # u, the actor's output.
+    taken: np.ndarray  # a, after exploration.
+    motor_mask: np.ndarray
+    rewards: np.ndarray
+    next_observations: np.ndarray  # Where an episode ended, its last observation.
+    terminated: np.ndarray
+    dones: np.ndarray
+    ended: list[int]  # The indices of ``dones``.
 
 
 class Batch(NamedTuple):

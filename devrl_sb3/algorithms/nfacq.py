@@ -9,6 +9,7 @@ from devrl_sb3.algorithms.episodic import Remembering
 from devrl_sb3.algorithms.memory import Batch, Memory
 from devrl_sb3.maths.returns import accumulate, bootstrap, following
 from devrl_sb3.maths.traces import Trace
+from devrl_sb3.networks.rules import climb_q
 from devrl_sb3.settings import Count, Fraction, Positive, Rate
 
 
@@ -110,7 +111,7 @@ class NFACQ(Remembering):
         if self.reset_actor:
             self._actor.reset()
         for _ in range(self.actor_steps):
-            self._climb_q(batch.observations, self.invert_gradients)
+            climb_q(self._actor, self._critic, batch.observations, self.invert_gradients)
 
     def _imitate(self, batch: Batch) -> None:
         """The δQ actor: towards the actions whose δ = r + γV(s′) − V(s) is positive, V being the mean of Q over μ."""

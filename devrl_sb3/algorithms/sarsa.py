@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from devrl_sb3.algorithms.actor_critic import ActorCritic, Env, Policy
-from devrl_sb3.algorithms.learner import Step
+from devrl_sb3.algorithms.memory import Step
 from devrl_sb3.maths.returns import bootstrap
+from devrl_sb3.networks.rules import climb_q
 from devrl_sb3.settings import Count, Positive, Rate
 
 
@@ -72,7 +73,7 @@ class DeterministicAC(Sarsa):
         super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
 
     def _improve_actor(self, observations: np.ndarray, taken: np.ndarray) -> None:
-        self._climb_q(observations, self.invert_gradients)
+        climb_q(self._actor, self._critic, observations, self.invert_gradients)
 
     def _check_settings(self) -> None:
         if self.invert_gradients:

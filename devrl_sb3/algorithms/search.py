@@ -3,16 +3,18 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from operator import add
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.utils import parameters_to_vector
 
-from devrl_sb3.algorithms.learner import Learner, Step
+from devrl_sb3.algorithms.learner import Learner
+from devrl_sb3.algorithms.memory import Step
+from devrl_sb3.algorithms.stretch import Stretch
 from devrl_sb3.development.weights import locked_elements
 from devrl_sb3.errors import DivergenceError
+from devrl_sb3.maths.returns import add_rewards
 from devrl_sb3.networks.network import Network
 from devrl_sb3.networks.perceptron import Perceptron
 
@@ -37,10 +39,10 @@ class Candidate:
 class Search(Learner):
     """Each environment plays a candidate on an actor of its own. The policy's actor is the best candidate so far."""
 
+    learns_at_every_step = False
     _players: list[Network]
     _queue: list[Candidate]
     _playing: list[Candidate | None]
-    _scores: list[float]
     _locked_for: list[float]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -81,16 +83,21 @@ class Search(Learner):
             )
         return actions, actions
 
+    def _stretch(self, observations: np.ndarray, length: int) -> Stretch:
+        while self._idle:
+            self._assign(self._idle.pop(0))
+        return Stretch(self.policy, self._players[0], observations, length)
+
     def _learn_from(self, step: Step) -> None:
         # VecNormalize's scale drifts, which would make scores incomparable.
         normalizer = self._vec_normalize_env
         rewards = step.rewards if normalizer is None else normalizer.get_original_reward()
-        self._scores = list(map(add, self._scores, rewards.tolist()))  # Far quicker than NumPy on so few.
+        add_rewards(self._scores, rewards)
         for env in step.ended:
             self._idle.append(env)
             candidate, self._playing[env] = self._playing[env], None
             if candidate is not None:
-                self._score(candidate, self._scores[env], self._players[env].module)
+                self._score(candidate, self._scores.item(env), self._players[env].module)
 
     def _assign(self, env: int) -> None:
         if self._best_is_stale():
@@ -169,7 +176,7 @@ class Search(Learner):
         self._queue = []
         self._playing = [None] * self.n_envs
         self._idle = list(range(self.n_envs))
-        self._scores = [0.0] * self.n_envs
+        self._scores = np.zeros(self.n_envs)
         self._locked_for = []
 
     def _excluded_save_params(self) -> list[str]:

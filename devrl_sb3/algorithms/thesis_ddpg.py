@@ -1,6 +1,7 @@
 """DDPG as the thesis runs it (5.2.1)."""
 
 import io
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,11 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 
 from devrl_sb3.algorithms.actor_critic import ActorCritic, Env, Policy
-from devrl_sb3.algorithms.learner import Step
-from devrl_sb3.maths.returns import bootstrap
+from devrl_sb3.algorithms.memory import Step
+from devrl_sb3.maths.replay import Sample, Transitions, empty_sample, recall, remember
+from devrl_sb3.maths.returns import clip_finite, n_step_returns
+from devrl_sb3.networks.network import Network
+from devrl_sb3.networks.rules import climb_q, rule
 from devrl_sb3.settings import Count, Positive, PositiveFraction, Rate, Whole
 
 
@@ -24,11 +28,14 @@ class ThesisDDPG(ActorCritic):
     :param gradient_steps: minibatches after each step of the VecEnv.
     :param learning_starts: no learning until the memory holds this many transitions, and a minibatch.
     :param invert_gradients: keep a linear output within the bounds by scaling ∂Q/∂a.
+    :param n_steps: how many rewards of the stored trajectory a target sums before it bootstraps.
+    :param error_clip: the largest critic error, in scaled rewards, that counts in full: Huber's loss.
     """
 
     critic_kind = "q"
     policy_defaults = ActorCritic.policy_defaults | {"adam_beta1": 0.9}
     replay_buffer: ReplayBuffer
+    _sample: Sample
 
     def __init__(
         self,
@@ -44,6 +51,8 @@ class ThesisDDPG(ActorCritic):
         gradient_steps: Count = 1,
         learning_starts: Whole = 1000,
         invert_gradients: bool = False,
+        n_steps: Count = 1,
+        error_clip: Positive | None = None,
         **kwargs: Any,
     ) -> None:
         self.buffer_size = buffer_size
@@ -52,6 +61,8 @@ class ThesisDDPG(ActorCritic):
         self.gradient_steps = gradient_steps
         self.learning_starts = learning_starts
         self.invert_gradients = invert_gradients
+        self.n_steps = n_steps
+        self.error_clip = error_clip
         super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
 
     def save_replay_buffer(self, path: str | Path | io.BufferedIOBase) -> None:
@@ -64,44 +75,39 @@ class ThesisDDPG(ActorCritic):
             getattr(loaded, name) != getattr(own, name) for name in ("obs_shape", "action_dim", "n_envs")
         ):
             raise ValueError(f"{path} is not a replay buffer for these spaces and {self.n_envs} environment(s)")
+        # Files without marks for the ends of trajectories show them as jumps.
+        jumps = (loaded.next_observations != np.roll(loaded.observations, -1, axis=0)).any(axis=2)
+        loaded.timeouts[jumps & (loaded.dones == 0)] = 1
         self.replay_buffer = loaded
+        self._before_unlock()
 
     def _learn_from(self, step: Step) -> None:
         self._take_in(step.rewards, step.dones, self._returns)
         memory = self.replay_buffer
-        memory.add(step.observations, step.next_observations, step.taken, step.rewards, step.terminated, [])
-        if memory.full or memory.size() * self.n_envs >= max(self.batch_size, self.learning_starts):
+        arrays, newest = _arrays(memory), memory.pos
+        latest = step.observations, step.taken, step.rewards, step.next_observations, step.terminated, step.dones
+        remember(arrays, newest, latest)
+        memory.pos = (newest + 1) % memory.buffer_size
+        memory.full |= memory.pos == 0
+        size = memory.size()
+        if self._sample[2].shape != (self.batch_size, self.n_steps):
+            self._sample = empty_sample(arrays, self.batch_size, self.n_steps)
+        if memory.full or size * self.n_envs >= max(self.batch_size, self.learning_starts):
             for _ in range(self.gradient_steps):
-                self._train(*self._sample())
+                recall(arrays, size, newest, self._rng.random(self.batch_size), self._sample)
+                self._train(*self._sample)
 
-    def _train(
-        self,
-        observations: np.ndarray,
-        taken: np.ndarray,
-        rewards: np.ndarray,
-        following: np.ndarray,
-        terminated: np.ndarray,
-    ) -> None:
-        actor_target, critic_target = self._networks["actor_target"], self._networks["critic_target"]
-        self._observe(observations)
-        targets = bootstrap(rewards, critic_target(following, actor_target(following)), terminated, self.gamma)
-        self._fit_critic(self._critic(observations, taken), targets)
-        self._climb_q(observations, self.invert_gradients)
-        critic_target.follow(self._critic, self.tau)
-        actor_target.follow(self._actor, self.tau)
+    def _train(self, first: np.ndarray, taken: np.ndarray, rewards: np.ndarray, last: np.ndarray, *ends: Any) -> None:
+        networks = self._actor, self._critic, self._networks["actor_target"], self._networks["critic_target"]
+        batch = self._renormalized(first), taken, self._scaled(rewards), self._renormalized(last), *ends
+        settings = self.gamma, self.tau, self.error_clip or math.inf, self.invert_gradients
+        self._critic_errors = _update(*networks, *batch, *settings)
         self._n_updates += 1
 
-    def _sample(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        # The buffer's own sampling draws from NumPy's global generator, and builds tensors that we would undo.
+    def _before_unlock(self) -> None:
+        """No return runs on into another episode, or into the steps of another body."""
         memory = self.replay_buffer
-        rows = (self._rng.random(self.batch_size) * (memory.size() * self.n_envs)).astype(np.intp)
-        return (
-            self._renormalized(memory.observations.reshape(-1, *memory.obs_shape).take(rows, axis=0)),
-            memory.actions.reshape(-1, memory.action_dim).take(rows, axis=0),
-            self._scaled(memory.rewards.take(rows)),
-            self._renormalized(memory.next_observations.reshape(-1, *memory.obs_shape).take(rows, axis=0)),
-            memory.dones.take(rows) > 0,
-        )
+        memory.timeouts[memory.pos - 1] = 1 - memory.dones[memory.pos - 1]
 
     def _forget(self) -> None:
         self.replay_buffer.reset()
@@ -127,5 +133,43 @@ class ThesisDDPG(ActorCritic):
             spaces.Box(-1, 1, (self.policy.body.motors.size,)),
             "cpu",
             self.n_envs,
-            handle_timeout_termination=False,  # It is given `terminated`, not `done`.
+            handle_timeout_termination=False,  # Its `dones` are the terminations alone.
         )
+        self._sample = empty_sample(_arrays(self.replay_buffer), 0, 0)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_sample"]
+
+
+def _arrays(memory: ReplayBuffer) -> Transitions:
+    return memory.observations, memory.actions, memory.rewards, memory.next_observations, memory.dones, memory.timeouts
+
+
+@rule
+def _update(
+    actor: Network,
+    critic: Network,
+    actor_target: Network,
+    critic_target: Network,
+    first: np.ndarray,
+    taken: np.ndarray,
+    rewards: np.ndarray,
+    last: np.ndarray,
+    terminated: np.ndarray,
+    lengths: np.ndarray,
+    gamma: float,
+    tau: float,
+    error_clip: float,
+    invert: bool,
+) -> np.ndarray:
+    actor.observe(first)
+    critic.observe(first)
+    last_values = critic_target.q(last, actor_target.forward(last)).ravel()
+    errors = critic.q(first, taken).ravel() - n_step_returns(rewards, lengths, last_values, terminated, gamma)
+    slopes = errors / np.float32(len(errors))
+    clip_finite(slopes, error_clip / len(errors))
+    critic.descend(slopes)
+    climb_q(actor, critic, first, invert)
+    critic_target.follow(critic, tau)
+    actor_target.follow(actor, tau)
+    return errors

@@ -27,6 +27,7 @@ from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import devrl_envs
+from devrl_sb3.algorithms.callbacks import steps_before_multiple
 from devrl_sb3.cli import hyperparams
 from devrl_sb3.cli.configs import Entry, find_entry
 from devrl_sb3.cli.errors import CommandError, blaming_input
@@ -222,6 +223,9 @@ class _StopIfDiverged(BaseCallback):
     def __init__(self, period: int) -> None:
         super().__init__()
         self.period = period
+
+    def quiet_steps(self) -> int:
+        return steps_before_multiple(self, self.period)
 
     def _on_step(self) -> bool:
         if self.n_calls % self.period == 0:

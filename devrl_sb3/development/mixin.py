@@ -17,6 +17,7 @@ from devrl_sb3.development.gates import make_gates
 from devrl_sb3.development.schedule import Progress, Schedule, Unlock
 from devrl_sb3.development.wrappers import watch_next_step
 from devrl_sb3.errors import DivergenceError
+from devrl_sb3.maths.returns import add_rewards
 from devrl_sb3.policies.developing import DevelopingPolicy
 
 Development = Sequence[Mapping[str, Any]] | None
@@ -108,12 +109,12 @@ class Developing(BaseAlgorithm):
         return total_timesteps, callback
 
     def _count_step(self, rewards: np.ndarray, ended: list[int]) -> None:
-        """Count one step of every environment; ``ended`` lists those whose episode it ended."""
+        """Count a step for each reward; ``ended`` lists the environments whose episode the last of them ended."""
         schedule = self._schedule
         schedule.count(len(rewards), len(ended))
         if schedule.awaited:
             normalizer = self._vec_normalize_env
-            self._episode_returns += rewards if normalizer is None else normalizer.get_original_reward()
+            add_rewards(self._episode_returns, rewards if normalizer is None else normalizer.get_original_reward())
             if ended:
                 self.development_progress["stage_returns"] += self._episode_returns[ended].tolist()
                 self._episode_returns[ended] = 0

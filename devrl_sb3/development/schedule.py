@@ -46,6 +46,10 @@ class Schedule:
         if progress["steps"] >= self._next_step or progress["episodes"] >= self._next_episode:
             self.needs_attention = True
 
+    def steps_left(self) -> float:
+        """Until it may need attention, if no episode ends before."""
+        return self._next_step - self.progress["steps"]
+
     def due(self) -> list[Gate]:
         gates = [gate for gate in self._shut if self._count(gate) >= gate.point]
         return gates or (self.awaited if self._stage_is_over() else [])

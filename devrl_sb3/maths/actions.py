@@ -5,12 +5,13 @@ import numpy as np
 from devrl_sb3.jit import jit
 
 
+@jit
 def inverted(ascent: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """Inverting gradients: ∂Q/∂a times (1 − a)/2 where it would raise a, and times (a + 1)/2 where it would lower it.
 
     Beyond a bound the factor is negative, which turns the action back.
     """
-    return 0.5 * (ascent - np.abs(ascent) * actions)
+    return np.float32(0.5) * (ascent - np.abs(ascent) * actions)
 
 
 @jit

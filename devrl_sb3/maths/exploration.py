@@ -21,6 +21,27 @@ def _from_scipy(name: str) -> Any:
 _quantile = _from_scipy("ndtri")
 _quantile_of_log = _from_scipy("ndtri_exp")
 _FAR_TAIL = -35.0  # Standard deviations beyond which Φ nears the smallest float64.
+NOISE_BLOCK = 256  # Decisions.
+
+
+class Noise:
+    """Uniform numbers of one ``shape`` for each decision. A call to the generator costs as much as the actor."""
+
+    def __init__(self, rng: np.random.Generator, shape: tuple[int, int]) -> None:
+        self._rng, self._shape = rng, shape
+        self._block = np.empty((0, *shape))
+        self.used = 0
+
+    def ahead(self) -> np.ndarray:
+        """Those of the next decisions, at least one. The caller adds as many as it takes to ``used``."""
+        if self.used == len(self._block):
+            self._block, self.used = self._rng.random((NOISE_BLOCK, *self._shape))[::-1].copy(), 0
+        return self._block[self.used :]
+
+    def take(self) -> np.ndarray:
+        uniforms = self.ahead()[0]
+        self.used += 1
+        return uniforms
 
 
 @jit

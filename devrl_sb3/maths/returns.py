@@ -15,6 +15,20 @@ def bootstrap(rewards: np.ndarray, next_values: np.ndarray, terminated: np.ndarr
 
 
 @jit
+def n_step_returns(
+    rewards: np.ndarray, lengths: np.ndarray, last_values: np.ndarray, terminated: np.ndarray, gamma: float
+) -> np.ndarray:
+    """r₀ + γ r₁ + … + γⁿ V(sₙ) for each row of ``rewards``, n being its length. An absorbing sₙ is worth 0."""
+    targets = np.empty(len(rewards), np.float32)
+    for row in range(len(rewards)):
+        total = 0.0 if terminated[row] else np.float64(last_values[row])
+        for t in range(lengths[row] - 1, -1, -1):
+            total = rewards[row, t] + gamma * total
+        targets[row] = total
+    return targets
+
+
+@jit
 def following(values: np.ndarray, ends: np.ndarray, last_values: np.ndarray) -> np.ndarray:
     """The value that follows each step: the next step's, or at the k-th end of a trajectory ``last_values[k]``."""
     next_values = np.empty(len(values), np.float32)
@@ -43,11 +57,18 @@ def accumulate(deltas: np.ndarray, traces: np.ndarray, ends: np.ndarray, gamma: 
 
 
 @jit
-def clip_rewards(rewards: np.ndarray, limit: float) -> None:
-    """In place. An infinite reward is a fault, not a large reward, and stays for the update to find."""
+def clip_finite(values: np.ndarray, limit: float) -> None:
+    """In place. An infinite value is a fault, not a large value, and stays for the update to find."""
+    for i in range(len(values)):
+        if limit < abs(values[i]) < np.inf:
+            values[i] = np.sign(values[i]) * limit
+
+
+@jit
+def add_rewards(totals: np.ndarray, rewards: np.ndarray) -> None:
+    """To each environment's total, in place. ``rewards`` holds one step of each, then the next, and so on."""
     for i in range(len(rewards)):
-        if limit < abs(rewards[i]) < np.inf:
-            rewards[i] = np.sign(rewards[i]) * limit
+        totals[i % len(totals)] += rewards[i]
 
 
 @jit

@@ -1,9 +1,8 @@
 """The implementation for a plain perceptron on the CPU, where torch's cost per call dwarfs the arithmetic."""
 
 import math
-from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,7 +10,6 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 
 from devrl_sb3.development.layer import NO_MASK
-from devrl_sb3.jit import jit
 from devrl_sb3.networks import kernels, machine
 from devrl_sb3.networks.network import NO_ACTIONS, Network
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron
@@ -31,8 +29,6 @@ _CONSTANTS = ("betas", "eps", "etas", "step_sizes")
 _UNSUPPORTED_OPTIONS = ("amsgrad", "maximize", "momentum", "weight_decay")
 _FIXED_OPTIONS = _CONSTANTS + _UNSUPPORTED_OPTIONS
 _FLOAT32 = np.dtype(np.float32)
-
-Result = TypeVar("Result")
 
 
 def obstacle(module: Perceptron) -> str | None:
@@ -98,7 +94,7 @@ class CompiledNetwork(Network):
         machine.descend(self._machine, output_gradient.ravel())
 
     def action_gradient(self) -> np.ndarray:
-        return machine.action_gradient(self._machine, self.module.rows.width)
+        return machine.action_gradient(self._machine)
 
     def observe(self, observations: np.ndarray) -> None:
         machine.observe(self._machine, observations)
@@ -112,7 +108,7 @@ class CompiledNetwork(Network):
             return None  # Every call draws masks, from a generator that the kernels don't have.
         if sensors.expected_mask is not self._masks[0] or motors.expected_mask is not self._masks[1]:
             self._set_masks(sensors.expected_mask, motors.expected_mask)
-        self._rate[0] = self._options["lr"]
+        self._rate[0] = self._options.get("lr", 0.0)
         return self._machine
 
     def is_stale(self) -> bool:
@@ -179,18 +175,3 @@ class CompiledNetwork(Network):
     def _views(self, flat: np.ndarray) -> list[torch.Tensor]:
         parts = np.split(flat, np.cumsum([parameter.numel() for parameter in self._parameters])[:-1])
         return [torch.from_numpy(part.reshape(each.shape)) for part, each in zip(parts, self._parameters, strict=True)]
-
-
-def rule(update: Callable[..., Result]) -> Callable[..., Result]:
-    """Compile a whole ``update(actor, critic, ...)`` where its networks are compiled, and interpret it elsewhere.
-
-    For an update on one sample, the calls from Python cost more than all of the arithmetic.
-    """
-    compiled = jit(update)
-
-    def run(actor: Network, critic: Network, *arguments: Any) -> Result:
-        if (compiled_actor := actor.as_machine()) is None:
-            return update(actor, critic, *arguments)
-        return compiled(compiled_actor, critic.as_machine(), *arguments)
-
-    return run

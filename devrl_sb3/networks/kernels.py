@@ -20,6 +20,21 @@ _NEGLIGIBLE = np.float32(1e-30)
 
 
 @jit
+def tanh(x: float) -> np.float32:
+    """Exact to float32. Unlike the C library's it vectorises, which makes it several times as fast.
+
+    A Padé approximant p / q gives tanh(x / 8), and tanh 2y = 2pq / (p² + q²) doubles the argument three times.
+    """
+    y = 0.125 * (10.0 if x > 10.0 else -10.0 if x < -10.0 else np.float64(x))
+    square = y * y
+    p = y * (135135.0 + square * (17325.0 + square * (378.0 + square)))
+    q = 135135.0 + square * (62370.0 + square * (3150.0 + square * 28.0))
+    for _ in range(3):
+        p, q = 2.0 * p * q, p * p + q * q
+    return np.float32(p / q)
+
+
+@jit
 def _activate(x: np.ndarray, activation: int) -> None:
     if activation in (LEAKY_RELU, RELU):
         slope = _LEAK if activation == LEAKY_RELU else _ZERO
@@ -28,7 +43,7 @@ def _activate(x: np.ndarray, activation: int) -> None:
     elif activation != LINEAR:
         scale = _ROOT_3 if activation == LECUN_TANH else _ONE
         for i in range(len(x)):
-            x[i] = scale * np.tanh(x[i])
+            x[i] = scale * tanh(x[i])
 
 
 @jit
@@ -265,18 +280,19 @@ def follow(target: np.ndarray, source: np.ndarray, tau: float) -> None:
 def update_statistics(statistics: np.ndarray, rows: np.ndarray, decay: float) -> bool:
     """Pool a batch into the running mean and variance, debiased. False, and no change, if it is not finite."""
     count, width = rows.shape
-    for value in rows.flat:
-        if not np.isfinite(np.float32(value)):
-            return False
+    means, squares = np.zeros(width), np.zeros(width)
+    for row in range(count):
+        for i in range(width):
+            means[i] += np.float64(np.float32(rows[row, i]))
+    if not np.isfinite(means.sum()):
+        return False
+    means /= count
+    for row in range(count):
+        for i in range(width):
+            squares[i] += (np.float64(np.float32(rows[row, i])) - means[i]) ** 2
     for i in range(width):
-        mean = variance = 0.0
-        for row in range(count):
-            mean += np.float64(np.float32(rows[row, i]))
-        mean /= count
-        for row in range(count):
-            variance += (np.float64(np.float32(rows[row, i])) - mean) ** 2
         statistics[2, i] = decay * statistics[2, i] + 1.0
-        share, gap = 1.0 / statistics[2, i], mean - statistics[0, i]
+        share, gap = 1.0 / statistics[2, i], means[i] - statistics[0, i]
         statistics[0, i] += share * gap
-        statistics[1, i] = (1.0 - share) * (statistics[1, i] + share * gap * gap) + share * variance / count
+        statistics[1, i] = (1.0 - share) * (statistics[1, i] + share * gap * gap) + share * squares[i] / count
     return True

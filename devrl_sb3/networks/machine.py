@@ -17,14 +17,20 @@ SGD, ADAM, RPROP = range(3)
 _FIELDS = (
     *("weights", "layers", "neutral", "statistics", "clip", "decay"),  # The module.
     *("optimizer", "rate", "constants", "state", "steps", "gradient"),  # Its optimiser.
-    *("rows", "tape", "adjoints", "sensor_mask", "motor_mask"),  # The latest call.
+    *("rows", "width", "tape", "adjoints", "sensor_mask", "motor_mask"),  # The latest call.
 )
 
 
-@structref.register
-class MachineType(types.StructRef):
+class PlainStructType(types.StructRef):
+    """A field that starts as a constant may take other values."""
+
     def preprocess_fields(self, fields: Any) -> Any:
         return tuple((name, types.unliteral(kind)) for name, kind in fields)
+
+
+@structref.register
+class MachineType(PlainStructType):
+    pass
 
 
 class Machine(structref.StructRefProxy):
@@ -38,7 +44,7 @@ _construct: Any = Machine
 @jit
 def build(module: tuple[Any, ...], optimizer: tuple[Any, ...]) -> Any:
     nothing, no_mask = np.empty(0, np.float32), np.empty((0, 0), np.float32)
-    return _construct(*(module + optimizer + (0, nothing, nothing, no_mask, no_mask)))
+    return _construct(*(module + optimizer + (0, 0, nothing, nothing, no_mask, no_mask)))
 
 
 @jit
@@ -49,7 +55,7 @@ def set_masks(machine: Any, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> 
 @jit
 def forward(machine: Any, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
     layers = machine.layers
-    machine.rows = len(observations)
+    machine.rows, machine.width = observations.shape
     size = (machine.rows + 2) * (layers[0, 0] + layers[:, 1].sum())
     if size > len(machine.tape):
         machine.tape, machine.adjoints = np.empty(2 * size, np.float32), np.empty(2 * size, np.float32)
@@ -87,8 +93,8 @@ def descend(machine: Any, output_gradient: np.ndarray) -> None:
 
 
 @jit
-def action_gradient(machine: Any, width: int) -> np.ndarray:
-    rows, inputs, mask = machine.rows, machine.layers[0, 0], machine.motor_mask
+def action_gradient(machine: Any) -> np.ndarray:
+    rows, width, inputs, mask = machine.rows, machine.width, machine.layers[0, 0], machine.motor_mask
     ones, no_gradient = np.ones(rows, np.float32), machine.gradient[:0]
     kernels.backward(machine.weights, machine.layers, machine.tape, machine.adjoints, rows, ones, mask[:0], no_gradient)
     gradient = np.empty((rows, inputs - width), np.float32)
@@ -107,5 +113,10 @@ def observe(machine: Any, observations: np.ndarray) -> None:
 
 # The methods of `Network` that a compiled rule may call.
 overload_method(MachineType, "forward")(lambda self, x: lambda self, x: forward(self, x, np.empty((0, 0), np.float32)))
+overload_method(MachineType, "q")(lambda self, x, actions: lambda self, x, actions: forward(self, x, actions))
 overload_method(MachineType, "descend")(lambda self, gradient: lambda self, gradient: descend(self, gradient.ravel()))
+overload_method(MachineType, "action_gradient")(lambda self: lambda self: action_gradient(self))
 overload_method(MachineType, "observe")(lambda self, x: lambda self, x: observe(self, x))
+overload_method(MachineType, "follow")(
+    lambda self, source, tau: lambda self, source, tau: kernels.follow(self.weights, source.weights, tau)
+)

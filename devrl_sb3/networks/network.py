@@ -35,7 +35,7 @@ class Network(ABC):
         self._latest = (observations, actions, sensor_mask, motor_mask)
         return self._forward(observations, actions, sensor_mask, motor_mask)
 
-    forward = __call__  # For compiled rules, since Numba can't call an object.
+    forward = q = __call__  # For compiled rules, without and with actions, since Numba can't call an object.
 
     def as_machine(self) -> Any:
         """What stands for this network in a compiled rule, or None if the rule has to be interpreted."""

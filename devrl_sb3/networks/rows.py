@@ -30,12 +30,12 @@ class Rows:
         self.continuous = np.repeat(
             [isinstance(part, spaces.Box) and not is_image_space(part) for part in parts.values()], self._widths
         )
-        self._is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype.char in "fd"
+        self.is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype.char in "fd"
         self.dtype = np.dtype(np.uint8 if all(is_image_space(part) for part in parts.values()) else np.float32)
 
     def encode(self, observations: Any) -> np.ndarray:
         """Always a copy, since a VecEnv may reuse its buffer."""
-        if self._is_flat and observations.ndim == 2 and observations.dtype is self.space.dtype:
+        if self.is_flat and observations.ndim == 2 and observations.dtype is self.space.dtype:
             return observations.copy()  # The networks take float64 too, and converting is slow.
         if not self.is_dict:
             return np.array(observations, self.dtype, order="C").reshape(-1, self.width)

@@ -134,7 +134,7 @@ class MlpPolicy(DevelopingPolicy):
         actor = self._networks.get("actor")
         if actor is None or actor.is_stale():
             actor = self.networks()["actor"]
-        sensors, motors = self._layers
+        sensors, motors = self.layers
         shape = self.observation_space.shape
         if (
             isinstance(actor, CompiledNetwork)
@@ -149,7 +149,7 @@ class MlpPolicy(DevelopingPolicy):
 
     def to_environment(self, actions: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
         """Actions in [-1, 1] as the environment takes them, the locked ones being exactly neutral."""
-        low, high, neutral = self._bounds
+        low, high, neutral = self.bounds
         sent = to_bounds(actions, low, high, motor_mask, neutral)
         return sent if self._has_flat_actions else sent.reshape(-1, *self.action_space.shape)
 
@@ -163,9 +163,11 @@ class MlpPolicy(DevelopingPolicy):
                 return self._networks
         implementation = CompiledNetwork if self.why_not_compiled() is None else AutogradNetwork
         self._networks = {name: implementation(module) for name, module in self._perceptrons().items()}
-        self._layers = (self.body.sensors, self.body.motors)
-        self._bounds = tuple(each.cpu().numpy() for each in (self.low, self.high, self.body.neutral_action))
+        self.layers = (self.body.sensors, self.body.motors)
+        #: The lowest, the highest and the neutral action, in the environment's units.
+        self.bounds = tuple(each.cpu().numpy() for each in (self.low, self.high, self.body.neutral_action))
         self._has_flat_actions = len(self.action_space.shape) == 1
+        self.is_compiled_on_vectors = implementation is CompiledNetwork and self.rows.is_flat and self._has_flat_actions
         return self._networks
 
     def unbind(self) -> None:

@@ -9,6 +9,8 @@ from devrl_sb3.study.schema import Measure, Score, Unit
 FORMAT = 1
 #: A winner's fresh seeds start this far after the search's, which no study has enough seeds to reach.
 FRESH_SEED_OFFSET = 1_000_000
+#: A stored recipe that lacks one of these settings was trained with this value.
+ONCE_FIXED: dict[str, dict[str, Any]] = {"thesis_ddpg": {"n_steps": 1, "error_clip": None}}
 
 
 class Recipe(BaseModel):
@@ -35,7 +37,7 @@ class Recipe(BaseModel):
     def identity(self) -> dict[str, Any]:
         """Two recipes give the same curves if this is equal."""
         protocol = {"algo": self.algo, "env": self.env, self.unit: self.budget, "test_every": self.test_every}
-        return protocol | self.settings
+        return ONCE_FIXED.get(self.algo, {}) | protocol | self.settings
 
 
 class Run(BaseModel):

@@ -17,7 +17,9 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
+from devrl_sb3.algorithms.stretch import can_stretch, play_episode
 from devrl_sb3.errors import DivergenceError
+from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.study.environments import Ended, bare_env, testing_env
 from devrl_sb3.study.outcome import COLUMNS
 from devrl_sb3.study.plan import Recipe
@@ -67,8 +69,15 @@ class Tester:
             return self._play_wrapped(self.env, seed) if isinstance(self.env, VecEnv) else self._play(self.env, seed)
 
     def _play(self, env: gym.Env, seed: int) -> tuple[float, int]:
-        predict, step = self.model.predict, env.step
         observation, _ = env.reset(seed=seed)
+        policy = self.model.policy
+        # A class of the user's own may predict in another way.
+        if type(self.model).predict is BaseAlgorithm.predict and type(policy) is MlpPolicy:
+            policy.networks()
+            if can_stretch(policy):
+                rewards = play_episode(policy, env, observation)
+                return sum(rewards), len(rewards)
+        predict, step = self.model.predict, env.step
         rewards, state, terminated, truncated = [], None, False, False
         while not (terminated or truncated):
             action, state = predict(observation, state, deterministic=True)
@@ -128,6 +137,10 @@ class Protocol(BaseCallback):
     def curve(self) -> pd.DataFrame:
         frame = pd.DataFrame(np.array(self._rows).reshape(-1, len(COLUMNS)), columns=COLUMNS)
         return frame.astype(dict.fromkeys(("episode", "step", "train_length", "test_length"), "Int64"))
+
+    def quiet_steps(self) -> float:
+        # Behind a wrapper, an episode may end without the learner seeing it.
+        return 0 if self._waiting or self.recipe.setup["env_wrapper"] else math.inf
 
     def _by_episodes(self, schedule: Callable[[float], float], _: float) -> float:
         return schedule(1 - self.episodes / self.recipe.budget)

@@ -52,6 +52,7 @@ def run(request):
             return proposed, proposed + next(offsets, 0.2)
 
         model._decide, model._explore = decide, lambda proposed: proposed + 0.1
+        model._stretch = lambda *_: None
         return model.learn(steps or len(rewards))
 
     return run
@@ -273,6 +274,28 @@ def test_thesis_ddpg_bootstraps_from_its_target_networks(run):
     settings = {"batch_size": 1, "tau": 1e-9, "buffer_size": 10, "gradient_steps": 2, "learning_starts": 0}
     # The target stays 0.85, and Q(1, 0.3) has become 0.81045.
     assert has(run(ThesisDDPG, ONE_STEP, TRUNCATED, **settings).policy.critic, 0.505 + 0.1 * (0.85 - 0.81045))
+
+
+@pytest.mark.parametrize(
+    ("ending", "n_steps", "target"),
+    [
+        (TRUNCATED, 1, 0.5),  # −0.1 + 0.5 Q(2, 0.2)
+        (TRUNCATED, 2, 0.6),  # −0.1 + 0.5 × 0.5 + 0.25 Q(3, 0.3)
+        (TRUNCATED, 3, 0.6),
+        (TERMINATED, 3, 0.15),
+    ],
+)
+def test_thesis_ddpg_sums_several_rewards(run, ending, n_steps, target):
+    frozen = {"learning_rate": 0, "critic_learning_rate": 0, "learning_starts": 0, "buffer_size": 10, "seed": 0}
+    model = run(ThesisDDPG, TWO_STEPS, ending, steps=20, batch_size=20, n_steps=n_steps, **frozen)
+    second = 0.5 + (0.5 * 1.8 if ending == TRUNCATED else 0)
+    assert np.unique(model._critic_errors) == pytest.approx(sorted([0.8 - target, 1.4 - second]), abs=1e-6)
+
+
+def test_thesis_ddpg_clips_the_critics_error(run):
+    settings = {"batch_size": 1, "buffer_size": 10, "learning_starts": 0, "error_clip": 0.2}
+    assert has(run(ThesisDDPG, ONE_STEP, TERMINATED, **settings).policy.critic, 0.48, 0.994, -0.02)  # δ = −0.55
+    assert has(run(ThesisDDPG, ONE_STEP, TRUNCATED, **settings).policy.critic, 0.505, 1.0015, 0.005)  # δ = 0.05
 
 
 @pytest.mark.parametrize("cls", [CACLA, NFAC])

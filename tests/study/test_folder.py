@@ -56,6 +56,18 @@ def test_other_settings_are_refused(tmp_path, change, message):
     assert contents(folder.path) == before
 
 
+def test_a_run_stored_before_a_setting_existed_goes_on_at_that_settings_old_value(tmp_path):
+    ddpg = {"algo": "thesis_ddpg", "base": "none"}
+    folder, _ = trained(plan_of(tmp_path, {"A": ddpg}), tmp_path / "out", by_seed)
+    (stored,) = folder.path.glob("runs/*/settings.json")
+    recipe = json.loads(stored.read_text())
+    del recipe["defaults"]["n_steps"], recipe["defaults"]["error_clip"]
+    stored.write_text(json.dumps(recipe))
+    with pytest.raises(StudyError, match="n_steps was 1, is now 3"):
+        trained(plan_of(tmp_path, {"A": ddpg | {"n_steps": 3}}), folder.path, by_seed)
+    assert trained(plan_of(tmp_path, {"A": ddpg}, seeds=3), folder.path, by_seed)[1] == [("A", 2)]
+
+
 def test_a_name_stays_taken_after_its_run_leaves_the_file(tmp_path):
     trained(plan_of(tmp_path), tmp_path / "out", by_seed)
     trained(plan_of(tmp_path, {"B": CACLA}), tmp_path / "out", by_seed)

@@ -57,6 +57,8 @@ runs:
     batch_size: 32
     tau: 0.01
     gradient_steps: 1
+    n_steps: 1
+    error_clip: null
     learning_starts: 32
     invert_gradients: false
   NFAC(0)-∂Q:

@@ -78,6 +78,8 @@ runs:
     batch_size: 64
     tau: 1e-3
     gradient_steps: 8
+    n_steps: 1
+    error_clip: null
     learning_starts: 64
     invert_gradients: false
     # The annex has a linear output. With these rates and nothing to bound it, that overflows within a few episodes.

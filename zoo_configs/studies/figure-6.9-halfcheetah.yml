@@ -41,6 +41,8 @@ runs:
     batch_size: 64
     tau: 1e-3
     gradient_steps: 1
+    n_steps: 1
+    error_clip: null
     learning_starts: 64
     invert_gradients: true
   Late ankles:

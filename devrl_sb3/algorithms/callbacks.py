@@ -1,0 +1,48 @@
+"""Which steps a callback has no use for, so that the collection loop need not stop at them."""
+
+import math
+
+from stable_baselines3.common.callbacks import (
+    BaseCallback,
+    CallbackList,
+    CheckpointCallback,
+    ConvertCallback,
+    EvalCallback,
+    ProgressBarCallback,
+)
+
+
+def quiet_steps(callback: BaseCallback) -> float:
+    """For how many steps from now it would only count, unless an episode ends.
+
+    None at all, but for SB3's own classes and those that say so with a method of this name. A subclass may do more
+    than its parent, so it inherits neither.
+    """
+    kind = type(callback)
+    if own := kind.__dict__.get("quiet_steps"):
+        return own(callback)
+    rule = _RULES.get(kind)
+    return rule(callback) if rule else 0
+
+
+def skip_steps(callback: BaseCallback, steps: int) -> None:
+    """Count quiet steps as if ``on_step`` had been called at each."""
+    callback.n_calls += steps
+    if isinstance(callback, CallbackList):
+        for each in callback.callbacks:
+            skip_steps(each, steps)
+    elif isinstance(callback, ProgressBarCallback):
+        callback.pbar.update(steps * callback.training_env.num_envs)
+
+
+def steps_before_multiple(callback: BaseCallback, period: int) -> int:
+    return period - 1 - callback.n_calls % period
+
+
+_RULES = {
+    CallbackList: lambda each: min(map(quiet_steps, each.callbacks), default=math.inf),
+    CheckpointCallback: lambda each: steps_before_multiple(each, each.save_freq),
+    ConvertCallback: lambda each: math.inf if each.callback is None else 0,
+    EvalCallback: lambda each: steps_before_multiple(each, each.eval_freq) if each.eval_freq > 0 else math.inf,
+    ProgressBarCallback: lambda _: 1000,
+}

@@ -1,0 +1,36 @@
+"""Updates that are written once, and compiled whole wherever their networks are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numba.extending import register_jitable
+
+from devrl_sb3.jit import jit
+from devrl_sb3.maths.actions import inverted
+from devrl_sb3.networks.network import Network
+
+Result = TypeVar("Result")
+
+
+def rule(update: Callable[..., Result]) -> Callable[..., Result]:
+    """For an update on a few samples, where the calls from Python cost more than the arithmetic.
+
+    Its networks come first among its arguments, and are annotated as such.
+    """
+    compiled, count = jit(update), list(update.__annotations__.values()).count(Network)
+
+    def run(*arguments: Any) -> Result:
+        machines = [network.as_machine() for network in arguments[:count]]
+        return update(*arguments) if machines[0] is None else compiled(*machines, *arguments[count:])
+
+    return run
+
+
+@register_jitable
+def climb_q(actor: Network, critic: Network, observations: np.ndarray, invert: bool) -> None:
+    """One actor step along the mean of ∂Q(s, a)/∂a at a = π(s)."""
+    proposed = actor.forward(observations)
+    critic.q(observations, proposed)
+    ascent = critic.action_gradient()
+    actor.descend((inverted(ascent, proposed) if invert else ascent) / np.float32(-len(ascent)))
