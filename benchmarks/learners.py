@@ -19,16 +19,21 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from devrl_sb3.vec_env import LeanVecEnv
 
 CHEETAH = "devrl_envs:DevRL/HalfCheetah-v0"
-TURNS = 10  # In each repeat.
+TURNS = 10  # In each repeat. A call to `learn` costs a few milliseconds, so a turn should be much longer.
 
 
 class Recorder(gym.Wrapper):
-    """Keeps the actions, and with a ``path`` saves them on closing."""
+    """Keeps the actions and where episodes start, and with a ``path`` saves them on closing."""
 
     def __init__(self, env: gym.Env, path: str | None = None) -> None:
         super().__init__(env)
         self.path = path
         self.actions: list[Any] = []
+        self.starts: list[int] = []
+
+    def reset(self, **kwargs: Any) -> Any:
+        self.starts.append(len(self.actions))
+        return self.env.reset(**kwargs)
 
     def step(self, action: Any) -> Any:
         self.actions.append(action)
@@ -36,7 +41,7 @@ class Recorder(gym.Wrapper):
 
     def close(self) -> None:
         if self.path is not None:
-            np.save(self.path, self.actions)
+            np.savez(self.path, actions=self.actions, starts=self.starts)
         super().close()
 
 
@@ -81,11 +86,8 @@ def physics_seconds(path: Path) -> float:
     """The CPU time of bare `mj_step` on the actions that a ``Recorder`` saved, episode by episode."""
     env: Any = gym.make(CHEETAH)
     model, data, frame_skip = env.unwrapped.model, env.unwrapped.data, env.unwrapped.frame_skip
-    actions, ctrl, seconds, first = np.load(path), data.ctrl, 0.0, 0
-    while first < len(actions):
-        env.reset()
-        last = next((i for i in range(first, len(actions)) if any(env.step(actions[i])[2:4])), len(actions) - 1)
-        episode, first = list(actions[first : last + 1].astype(float)), last + 1
+    recorded, ctrl, seconds = np.load(path), data.ctrl, 0.0
+    for episode in map(list, np.split(recorded["actions"].astype(float), recorded["starts"])):
         env.reset()
         start = time.process_time()
         for action in episode:

@@ -38,15 +38,15 @@ SMALL = {"net_arch": [50, 25]}
 LOCKED = [{"limb": "ankles", "perceive": "never"}]
 #: Settings, and steps a repeat.
 OURS: dict[str, tuple[dict[str, Any], int]] = {
-    "NFAC": ({}, 10_000),
-    "CACLA": ({}, 10_000),
-    "PeNFAC": ({}, 10_000),
+    "NFAC": ({}, 20_000),
+    "CACLA": ({}, 20_000),
+    "PeNFAC": ({}, 20_000),
     "CMAES": ({"population_size": 50, "policy_kwargs": {"net_arch": [25]}}, 20_000),
-    "RandomSearch": ({}, 10_000),
+    "RandomSearch": ({}, 20_000),
     "NFACQ": ({}, 4_000),
     "DeterministicAC": ({}, 4_000),
     "StochasticAC": ({}, 4_000),
-    "ThesisDDPG": ({"batch_size": 32, "policy_kwargs": SMALL}, 4_000),
+    "ThesisDDPG": ({"batch_size": 32, "policy_kwargs": SMALL}, 6_000),
 }
 
 
@@ -141,14 +141,14 @@ def train(repeats: int) -> None:
     shares = []
     for seed in range(min(repeats, 3)):
         with tempfile.TemporaryDirectory() as scratch:
-            actions = Path(scratch, "actions.npy")
+            actions = Path(scratch, "actions.npz")
             wrapper = [{"benchmarks.learners.Recorder": {"path": str(actions)}}]
             command = f"-m devrl_sb3.cli train --algo nfac --env DevRL/HalfCheetah-v0 --eval-freq -1 --seed {seed}"
             seconds = child_seconds(
-                *command.split(), "-n", "500000", "-f", scratch, "-params", f"env_wrapper:{wrapper}"
+                *command.split(), "-n", "1000000", "-f", scratch, "-params", f"env_wrapper:{wrapper}"
             )
             shares.append(learners.physics_seconds(actions) / seconds)
-    show("500,000 steps", shares, ".0%", "40%")
+    show("A million steps", shares, ".0%", "40%")
 
 
 def study(repeats: int) -> None:

@@ -28,7 +28,7 @@ ENV = "DevRL/HalfCheetah-v0"
 _DEVRL = (sys.executable, "-m", "devrl_sb3.cli")
 
 
-def worker_seconds(episodes: int = 600, seeds: int = 4) -> dict[str, float]:
+def worker_seconds(episodes: int = 1000, seeds: int = 16) -> dict[str, float]:
     """Wall-clock seconds of the whole command: on one worker, on two, and for one episode, which is its fixed cost."""
     with tempfile.TemporaryDirectory() as scratch:
         file = _study_file(Path(scratch), episodes, seeds)
@@ -155,7 +155,7 @@ def _timed(*arguments: str) -> dict[str, float]:
 
 
 def _show_workers(scale: float) -> None:
-    seconds = worker_seconds(episodes=max(2, round(600 * scale)))
+    seconds = worker_seconds(episodes=max(2, round(1000 * scale)))
     one, two, fixed = seconds["one"], seconds["two"], seconds["fixed"]
     print(f"One worker {one:.1f} s, two {two:.1f} s, with the same curves: {one / two:.2f} times as fast.")
     print(f"Without the {fixed:.1f} s of start-up and report: {(one - fixed) / (two - fixed):.2f} times.")

@@ -7,11 +7,15 @@ default:
 
 DevRL/CartPole-v0:
   policy: MlpPolicy
-  n_timesteps: 300_000
+  n_timesteps: 500_000
+  sigma: 1
+  policy_kwargs: {net_arch: []}
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
-  n_timesteps: 150_000
+  n_timesteps: 100_000
+  sigma: 1
+  policy_kwargs: {net_arch: [8]}
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy

@@ -7,12 +7,22 @@ default:
 
 DevRL/CartPole-v0:
   policy: MlpPolicy
-  n_timesteps: 300_000
+  n_timesteps: 600_000
+  gamma: 0.98
+  gae_lambda: 0.9
+  sigma: 0.3
+  target_distance: 0.05
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
   n_timesteps: 150_000
-  gamma: 0.9
+  # The only reward comes at the last decision.
+  gamma: 0.99
+  gae_lambda: 0.95
+  error_clip: null
+  sigma: 0.5
+  target_distance: 0.1
+  policy_kwargs: {output_activation: linear}
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
@@ -21,3 +31,6 @@ DevRL/HalfCheetah-v0:
 DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
+  gamma: 0.98
+  episodes_per_update: 10
+  target_distance: 0.05

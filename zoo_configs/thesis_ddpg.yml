@@ -8,6 +8,11 @@ default:
 DevRL/CartPole-v0:
   policy: MlpPolicy
   n_timesteps: 300_000
+  gamma: 0.98
+  n_steps: 5
+  sigma: 0.3
+  invert_gradients: true
+  policy_kwargs: {output_activation: linear}
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
@@ -16,12 +21,25 @@ DevRL/Acrobot-v0:
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
-  n_timesteps: 1_000_000
-  gamma: 0.98
+  n_timesteps: 400_000
+  # With one-step targets, or with the −1000 of a fall at full size, it dives or holds a safe pose.
+  n_steps: 3
+  reward_scale: 1
+  reward_clip: 50
+  error_clip: 3
+  sigma: 0.2
+  tau: 0.005
+  critic_learning_rate: 2e-3
   learning_starts: 5000
-  # Unclipped, the −1000 of a fall drowns the critic's other errors. Even so it is unreliable: see docs/results.md.
-  reward_clip: 70
+  invert_gradients: true
+  policy_kwargs: {activation_fn: tanh, output_activation: linear, input_clip: 3}
 
 DevRL/Humanoid-v0:
   policy: MlpPolicy
-  n_timesteps: 5_000_000
+  n_timesteps: 1_000_000
+  gamma: 0.98
+  n_steps: 5
+  sigma: 0.2
+  tau: 0.005
+  invert_gradients: true
+  policy_kwargs: {output_activation: linear}

@@ -1,6 +1,6 @@
 """What the gradient learners share: exploration, rates, the reward scale, and steps that recur in the rules."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from stable_baselines3.common.preprocessing import get_action_dim
@@ -11,7 +11,7 @@ from devrl_sb3.algorithms.learner import Learner
 from devrl_sb3.algorithms.stretch import Stretch
 from devrl_sb3.maths.actions import hold
 from devrl_sb3.maths.exploration import Noise, epsilon_greedy, truncated_gaussian
-from devrl_sb3.maths.returns import clip_finite, track_returns
+from devrl_sb3.maths.returns import loss_gradient, take_in
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.settings import Fraction, Positive, PositiveFraction, Rate
 
@@ -34,6 +34,7 @@ class ActorCritic(Learner):
     """
 
     critic_kind: ClassVar[Literal["v", "q"]]
+    error_clip: float | None = None
     policy_defaults: ClassVar[dict[str, Any]] = {
         "weight_init": "fan_in",
         "adam_beta1": 0.5,
@@ -69,6 +70,13 @@ class ActorCritic(Learner):
         self._return_moments = np.zeros(2)
         super().__init__(policy, env, **kwargs)
 
+    @classmethod
+    def load(cls, *args: Any, **kwargs: Any) -> Self:
+        model = super().load(*args, **kwargs)
+        if model._loaded_format == 1 and "error_clip" not in kwargs:  # It had no such setting, and clipped nothing.
+            model.error_clip = None
+        return model
+
     def dump_logs(self) -> None:
         for name, rate in zip(("learning_rate", "critic_learning_rate"), self._rates(), strict=True):
             self.logger.record(f"train/{name}", rate)
@@ -100,12 +108,12 @@ class ActorCritic(Learner):
 
     def _take_in(self, rewards: np.ndarray, dones: np.ndarray, returns: np.ndarray) -> None:
         """Before an update: clip new rewards in place, and bring the reward scale and the rates up to date."""
-        if self.reward_clip is not None:
-            clip_finite(rewards, self.reward_clip)
-        if self.reward_scale == "auto":
-            self._scale = track_returns(returns, self._return_moments, rewards, dones, self.gamma)
+        self._scale = take_in(rewards, dones, returns, self._return_moments, *self._reward_settings())
         if self._has_schedule:
             self._set_rates()
+
+    def _reward_settings(self) -> tuple[float, float, float]:
+        return self.gamma, self.reward_clip or 0.0, 0.0 if self.reward_scale == "auto" else self.reward_scale
 
     def _explore(self, proposed: np.ndarray) -> np.ndarray:
         """a ~ μ."""
@@ -114,14 +122,14 @@ class ActorCritic(Learner):
         return epsilon_greedy(proposed, self.epsilon, self._rng)
 
     def _fit_critic(self, values: np.ndarray, targets: np.ndarray, steps: int = 1, reset: bool = False) -> None:
-        """Descend half the mean squared error. The critic's latest call must be the one that gave ``values``."""
+        """Descend towards the targets. The critic's latest call must be the one that gave ``values``."""
         if reset:
             self._critic.reset()
         for step in range(steps):
             if step or reset:
                 values = self._critic.again()
             self._critic_errors = errors = values - targets
-            self._critic.descend(errors / len(errors))
+            self._critic.descend(loss_gradient(errors, self.error_clip or 0.0))
 
     def _mean_q(self, observations: np.ndarray, proposed: np.ndarray, draws: int) -> np.ndarray:
         """The mean of Q(s, a′) over draws a′ ~ μ."""

@@ -1,14 +1,17 @@
 """CACLA: van Hasselt and Wiering's continuous actor-critic learning automaton (thesis, 4.1)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from devrl_sb3.algorithms.actor_critic import ActorCritic, Env, Policy
 from devrl_sb3.algorithms.memory import Step
-from devrl_sb3.maths.returns import bootstrap
+from devrl_sb3.algorithms.stretch import Stretch
+from devrl_sb3.jit import jit
+from devrl_sb3.maths.returns import bootstrap, take_in
 from devrl_sb3.networks.network import Network
-from devrl_sb3.networks.rules import rule
+from devrl_sb3.networks.rules import Rule
 from devrl_sb3.settings import Positive, Rate
 
 
@@ -36,8 +39,20 @@ class CACLA(ActorCritic):
         self._critic_errors = _update(self._actor, self._critic, *transition, self._scale, self.gamma)
         self._n_updates += 1
 
+    def _learner_of(self, stretch: Stretch) -> Callable[[int], None] | None:
+        if self._has_schedule:
+            return super()._learner_of(stretch)
+        arguments = self._critic.as_machine(), self._returns, self._return_moments, *self._reward_settings()
 
-@rule
+        def learn(time: int) -> None:
+            self.num_timesteps += 1
+            _update_from_sheet(stretch.sheet, time, *arguments)
+            self._n_updates += 1
+
+        return learn
+
+
+@Rule
 def _update(
     actor: Network,
     critic: Network,
@@ -57,3 +72,25 @@ def _update(
     if (deltas > 0).any():
         actor.descend((actor.forward(observations) - taken) * (deltas > 0).reshape(-1, 1))
     return deltas
+
+
+_compiled_update = _update.compiled
+
+
+@jit
+def _update_from_sheet(
+    sheet: Any,
+    time: int,
+    critic: Any,
+    returns: np.ndarray,
+    moments: np.ndarray,
+    gamma: float,
+    clip: float,
+    scale: float,
+) -> None:
+    """``_learn_from`` for a step of a stretch, in one call."""
+    rewards, never = np.full(1, np.float32(sheet.rewards[time])), np.zeros(1, np.bool_)
+    scale = take_in(rewards, never, returns, moments, gamma, clip, scale)
+    observations, following = sheet.observations[time : time + 1], sheet.observations[time + 1 : time + 2]
+    taken = sheet.taken[time : time + 1]
+    _compiled_update(sheet.actor, critic, observations, taken, rewards, following, never, scale, gamma)

@@ -2,6 +2,7 @@
 
 import time
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -206,8 +207,7 @@ class Learner(Developing):
         while True:
             motor_mask = motors.draw_array(n_envs, self._rng) if motors.is_random else motors.expected_mask
             if lone and (stretch := self._next_stretch(observations, due)):
-                played = stretch.play(lone.envs[0], self._learn_quiet_steps, self.learns_at_every_step)
-                new_obs, rewards, dones, infos = lone.step_wait(played)
+                new_obs, rewards, dones, infos = lone.step_wait(self._play(stretch, lone.envs[0]))
                 observations, proposed, taken, actions = stretch.last_decision()
             else:
                 sensor_mask = sensors.draw_array(n_envs, self._rng) if sensors.is_random else sensors.expected_mask
@@ -255,11 +255,24 @@ class Learner(Developing):
         length = int(min(due - self.num_timesteps, self._schedule.steps_left(), LONGEST_STRETCH))
         return self._stretch(observations, length) if length > 1 and can_stretch(self.policy) else None
 
-    def _learn_quiet_steps(self, step: Step) -> None:
-        """What the loop does with steps that end no episode, and that neither the callback nor the schedule needs."""
+    def _play(self, stretch: Stretch, env: gym.Env) -> tuple[Any, ...]:
+        """What ``env`` returned at the last step. The earlier ones are counted and learned from."""
+        try:
+            return stretch.play(env, self._learner_of(stretch))
+        finally:  # After an error or a Ctrl-C too.
+            if stretch.time:
+                quiet = stretch.steps(0, stretch.time)
+                self._count_step(quiet.rewards, quiet.ended)
+                self._last_obs = quiet.next_observations[-1:]
+                if not self.learns_at_every_step:
+                    self._learn_quietly(quiet)
+
+    def _learner_of(self, stretch: Stretch) -> Callable[[int], None] | None:
+        """What learns from a step of the stretch, by its index, before the next is made."""
+        return (lambda time: self._learn_quietly(stretch.steps(time, time + 1))) if self.learns_at_every_step else None
+
+    def _learn_quietly(self, step: Step) -> None:
         self.num_timesteps += len(step.rewards)
-        self._count_step(step.rewards, step.ended)
-        self._last_obs = step.next_observations[-1:]
         self._current_progress_remaining = 1 - self.num_timesteps / self._total_timesteps
         self._learn_from(step)
 

@@ -23,6 +23,7 @@ class NFAC(Remembering):
         them by the full return's advantage (``"a3c"``).
     :param reset_critic: draw the critic's weights anew each time that the targets have been computed.
     :param critic_first: fit the critic before the actor.
+    :param error_clip: a critic's error counts for at most this many times the typical one of its batch.
     :param n_steps: a longer episode is learned from in pieces of this length, each bootstrapped at its end.
     :param trace: learn off-policy from a memory too, weighting its transitions by this rule.
     :param off_policy: who learns from the memory. The other learns from the latest episode alone.
@@ -46,6 +47,7 @@ class NFAC(Remembering):
         actor_rule: Literal["gae", "td", "a3c"] = "gae",
         reset_critic: bool = False,
         critic_first: bool = False,
+        error_clip: Positive | None = 6.0,
         n_steps: Count = 200,
         trace: Trace | None = None,
         off_policy: Literal["critic", "actor"] = "critic",
@@ -59,6 +61,7 @@ class NFAC(Remembering):
         self.actor_rule = actor_rule
         self.reset_critic = reset_critic
         self.critic_first = critic_first
+        self.error_clip = error_clip
         self.n_steps = n_steps
         self.trace = trace
         self.off_policy = off_policy

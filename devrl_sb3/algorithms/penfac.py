@@ -23,6 +23,7 @@ class PeNFAC(Episodic):
     :param critic_iterations: how many times the critic's targets are computed anew, with one step on each.
     :param actor_steps: the most optimiser steps of the actor. It stops once it has moved about ``target_distance``.
     :param target_distance: the RMS of π − π_old that β is adapted to give.
+    :param error_clip: a critic's error counts for at most this many times the typical one of its batch.
     :param n_steps: a longer episode is learned from in pieces of this length, each bootstrapped at its end.
     """
 
@@ -42,6 +43,7 @@ class PeNFAC(Episodic):
         critic_iterations: Count = 20,
         actor_steps: Count = 30,
         target_distance: Positive = 0.03,
+        error_clip: Positive | None = 6.0,
         n_steps: Count = 200,
         **kwargs: Any,
     ) -> None:
@@ -50,6 +52,7 @@ class PeNFAC(Episodic):
         self.critic_iterations = critic_iterations
         self.actor_steps = actor_steps
         self.target_distance = target_distance
+        self.error_clip = error_clip
         self.n_steps = n_steps
         #: β, which carries over from one update to the next.
         self.penalty = 1.0

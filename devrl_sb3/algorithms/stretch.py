@@ -21,6 +21,7 @@ from devrl_sb3.networks.network import Network
 from devrl_sb3.policies.thesis import MlpPolicy
 
 LONGEST_STRETCH = 256
+_NEVER = np.zeros(LONGEST_STRETCH, bool)
 _NO_NOISE = np.empty((0, 0, 0))
 
 
@@ -51,31 +52,26 @@ class Stretch:
         self.proposed, self.taken = np.empty((2, length, len(low)), np.float32)
         self.sent = np.empty((length, len(low)), low.dtype)
         self.rewards = np.empty(length)
-        self._sheet = _new_sheet(
-            actor.as_machine(), self.observations, self.proposed, self.taken, self.sent, uniforms, sigma, *policy.bounds
-        )
-        self._never = np.zeros(length, bool)
-        self._handed_over = self.time = 0
+        records = self.observations, self.proposed, self.taken, self.sent, self.rewards
+        self.sheet = _new_sheet(actor.as_machine(), *records, uniforms, sigma, *policy.bounds)
+        self.time = 0  # The index of the step under way, and in the end of the last.
 
-    def play(
-        self, env: gym.Env, learn: Callable[[Step], None] | None = None, at_every_step: bool = False
-    ) -> tuple[Any, ...]:
-        """What ``env`` returned at the last step, whose index is then ``time``. ``learn`` gets the steps before it."""
-        sheet, step, observations, rewards = self._sheet, env.step, self.observations, self.rewards
+    def play(self, env: gym.Env, learn: Callable[[int], None] | None = None) -> tuple[Any, ...]:
+        """What ``env`` returned at the last step. ``learn`` gets the index of each other one as soon as it is made."""
+        sheet, observations, rewards = self.sheet, self.observations, self.rewards
         time, last = 0, len(rewards) - 1
         try:
             for time, action in enumerate(self.sent):
                 _decide(sheet, time)
-                observations[time + 1], rewards[time], terminated, truncated, _ = result = step(action)
+                observations[time + 1], rewards[time], terminated, truncated, _ = result = env.step(action)
                 if terminated or truncated or time == last:
                     break
-                if at_every_step:
-                    self._hand_over(learn, time + 1)
-        finally:  # After an error or a Ctrl-C too, the model has counted the steps that it made.
+                if learn:
+                    learn(time)
+        finally:
             self.time = time
             if self._noise is not None:
                 self._noise.used += time + 1
-            self._hand_over(learn, time)
         return result
 
     def last_decision(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -83,12 +79,12 @@ class Stretch:
         row = slice(self.time, self.time + 1)
         return self.observations[row], self.proposed[row], self.taken[row], self.sent[row]
 
-    def _hand_over(self, learn: Callable[[Step], None] | None, end: int) -> None:
-        if learn is not None and end > (start := self._handed_over):
-            self._handed_over, rows = end, slice(start, end)
-            decision = self.observations[rows], self.proposed[rows], self.taken[rows], self._motor_mask
-            rewards, never = self.rewards[rows].astype(np.float32), self._never[rows]
-            learn(Step(*decision, rewards, self.observations[start + 1 : end + 1], never, never, []))
+    def steps(self, start: int, end: int) -> Step:
+        """Any that were made before the last."""
+        rows, never = slice(start, end), _NEVER[start:end]
+        decision = self.observations[rows], self.proposed[rows], self.taken[rows], self._motor_mask
+        rewards = self.rewards[rows].astype(np.float32)
+        return Step(*decision, rewards, self.observations[start + 1 : end + 1], never, never, [])
 
 
 def play_episode(policy: MlpPolicy, env: gym.Env, observation: np.ndarray) -> list[float]:
@@ -114,7 +110,7 @@ class _Sheet(structref.StructRefProxy):
 structref.define_proxy(
     _Sheet,
     _SheetType,
-    ("actor", "observations", "proposed", "taken", "sent", "uniforms", "sigma", "low", "high", "neutral"),
+    ("actor", "observations", "proposed", "taken", "sent", "rewards", "uniforms", "sigma", "low", "high", "neutral"),
 )
 _construct: Any = _Sheet
 

@@ -1,7 +1,6 @@
 """DDPG as the thesis runs it (5.2.1)."""
 
 import io
-import math
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,9 @@ from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 from devrl_sb3.algorithms.actor_critic import ActorCritic, Env, Policy
 from devrl_sb3.algorithms.memory import Step
 from devrl_sb3.maths.replay import Sample, Transitions, empty_sample, recall, remember
-from devrl_sb3.maths.returns import clip_finite, n_step_returns
+from devrl_sb3.maths.returns import loss_gradient, n_step_returns
 from devrl_sb3.networks.network import Network
-from devrl_sb3.networks.rules import climb_q, rule
+from devrl_sb3.networks.rules import Rule, climb_q
 from devrl_sb3.settings import Count, Positive, PositiveFraction, Rate, Whole
 
 
@@ -29,7 +28,7 @@ class ThesisDDPG(ActorCritic):
     :param learning_starts: no learning until the memory holds this many transitions, and a minibatch.
     :param invert_gradients: keep a linear output within the bounds by scaling ∂Q/∂a.
     :param n_steps: how many rewards of the stored trajectory a target sums before it bootstraps.
-    :param error_clip: the largest critic error, in scaled rewards, that counts in full: Huber's loss.
+    :param error_clip: a critic's error counts for at most this many times the typical one of its batch.
     """
 
     critic_kind = "q"
@@ -100,7 +99,7 @@ class ThesisDDPG(ActorCritic):
     def _train(self, first: np.ndarray, taken: np.ndarray, rewards: np.ndarray, last: np.ndarray, *ends: Any) -> None:
         networks = self._actor, self._critic, self._networks["actor_target"], self._networks["critic_target"]
         batch = self._renormalized(first), taken, self._scaled(rewards), self._renormalized(last), *ends
-        settings = self.gamma, self.tau, self.error_clip or math.inf, self.invert_gradients
+        settings = self.gamma, self.tau, self.error_clip or 0.0, self.invert_gradients
         self._critic_errors = _update(*networks, *batch, *settings)
         self._n_updates += 1
 
@@ -145,7 +144,7 @@ def _arrays(memory: ReplayBuffer) -> Transitions:
     return memory.observations, memory.actions, memory.rewards, memory.next_observations, memory.dones, memory.timeouts
 
 
-@rule
+@Rule
 def _update(
     actor: Network,
     critic: Network,
@@ -166,9 +165,7 @@ def _update(
     critic.observe(first)
     last_values = critic_target.q(last, actor_target.forward(last)).ravel()
     errors = critic.q(first, taken).ravel() - n_step_returns(rewards, lengths, last_values, terminated, gamma)
-    slopes = errors / np.float32(len(errors))
-    clip_finite(slopes, error_clip / len(errors))
-    critic.descend(slopes)
+    critic.descend(loss_gradient(errors, error_clip))
     climb_q(actor, critic, first, invert)
     critic_target.follow(critic, tau)
     actor_target.follow(actor, tau)

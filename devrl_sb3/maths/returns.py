@@ -65,6 +65,22 @@ def clip_finite(values: np.ndarray, limit: float) -> None:
 
 
 @jit
+def loss_gradient(errors: np.ndarray, error_clip: float) -> np.ndarray:
+    """Of half the mean squared error, each error being limited to ``error_clip`` times the typical size; 0 is no limit.
+
+    That is Huber's loss, with a threshold that needs no unit. The typical size is (mean √|e|)². On normal errors it is
+    their median size, a few huge ones hardly move it, and it needs no sorting.
+    """
+    gradient = errors / np.float32(len(errors))
+    if error_clip:
+        roots = np.float32(0)
+        for i in range(len(gradient)):
+            roots += np.sqrt(abs(gradient[i]))
+        clip_finite(gradient, error_clip * (roots / len(gradient)) ** 2)
+    return gradient
+
+
+@jit
 def add_rewards(totals: np.ndarray, rewards: np.ndarray) -> None:
     """To each environment's total, in place. ``rewards`` holds one step of each, then the next, and so on."""
     for i in range(len(rewards)):
@@ -87,3 +103,19 @@ def track_returns(
             moments[0] += 1.0
             moments[1] += running * running
     return np.sqrt(moments[0] / moments[1]) if moments[1] > 0.0 else 1.0
+
+
+@jit
+def take_in(
+    rewards: np.ndarray,
+    dones: np.ndarray,
+    returns: np.ndarray,
+    moments: np.ndarray,
+    gamma: float,
+    clip: float,
+    scale: float,
+) -> float:
+    """Clip new rewards in place, and give their scale. A ``clip`` of 0 is none, and a ``scale`` of 0 is automatic."""
+    if clip:
+        clip_finite(rewards, clip)
+    return scale or track_returns(returns, moments, rewards, dones, gamma)

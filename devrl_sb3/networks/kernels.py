@@ -60,11 +60,11 @@ def _through_activation(gradient: np.ndarray, output: np.ndarray, activation: in
 
 @jit
 def apply_mask(x: np.ndarray, start: int, mask: np.ndarray) -> None:
-    if len(mask):
-        for row in range(len(x)):
-            shares, values = mask[row if len(mask) > 1 else 0], x[row, start:]
-            for i in range(len(shares)):
-                values[i] = values[i] * shares[i] if shares[i] > 0 else _ZERO
+    for i in range(mask.shape[1] if len(mask) else 0):
+        if len(mask) > 1 or mask[0, i] != 1:
+            for row in range(len(x)):
+                share = mask[row if len(mask) > 1 else 0, i]
+                x[row, start + i] = x[row, start + i] * share if share > 0 else _ZERO
 
 
 @jit

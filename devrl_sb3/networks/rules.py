@@ -1,7 +1,7 @@
 """Updates that are written once, and compiled whole wherever their networks are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
@@ -13,18 +13,21 @@ from devrl_sb3.networks.network import Network
 Result = TypeVar("Result")
 
 
-def rule(update: Callable[..., Result]) -> Callable[..., Result]:
-    """For an update on a few samples, where the calls from Python cost more than the arithmetic.
+class Rule(Generic[Result]):
+    """Decorates an update on a few samples, where the calls from Python would cost more than the arithmetic.
 
     Its networks come first among its arguments, and are annotated as such.
     """
-    compiled, count = jit(update), list(update.__annotations__.values()).count(Network)
 
-    def run(*arguments: Any) -> Result:
-        machines = [network.as_machine() for network in arguments[:count]]
-        return update(*arguments) if machines[0] is None else compiled(*machines, *arguments[count:])
+    def __init__(self, update: Callable[..., Result]) -> None:
+        self.interpreted, self.compiled = update, jit(update)
+        self._count = list(update.__annotations__.values()).count(Network)
 
-    return run
+    def __call__(self, *arguments: Any) -> Result:
+        machines = [network.as_machine() for network in arguments[: self._count]]
+        if machines[0] is None:
+            return self.interpreted(*arguments)
+        return self.compiled(*machines, *arguments[self._count :])
 
 
 @register_jitable

@@ -10,7 +10,11 @@ FORMAT = 1
 #: A winner's fresh seeds start this far after the search's, which no study has enough seeds to reach.
 FRESH_SEED_OFFSET = 1_000_000
 #: A stored recipe that lacks one of these settings was trained with this value.
-ONCE_FIXED: dict[str, dict[str, Any]] = {"thesis_ddpg": {"n_steps": 1, "error_clip": None}}
+ONCE_FIXED: dict[str, dict[str, Any]] = {
+    "nfac": {"error_clip": None},
+    "penfac": {"error_clip": None},
+    "thesis_ddpg": {"n_steps": 1, "error_clip": None},
+}
 
 
 class Recipe(BaseModel):

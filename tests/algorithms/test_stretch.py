@@ -47,7 +47,7 @@ def state(model):
 def test_on_a_toy_with_lopsided_bounds(name, development, stretched):
     settings = {"development": development}
     if name in GRADIENT:
-        settings |= {"learning_rate": lambda left: 1e-3 * left, "reward_clip": 0.5}
+        settings |= {"reward_clip": 0.5} | ({} if development else {"learning_rate": lambda left: 1e-3 * left})
     if name in ("NFAC", "NFACQ"):
         settings |= {"n_steps": 7, "trace": "retrace", "gae_lambda": 0.5}
     plain = small(name, stepwise(lambda: Limbed(length=20)), **settings).learn(290)
@@ -81,6 +81,12 @@ def test_sb3s_periodic_callbacks_act_at_the_same_steps(name, stretched, tmp_path
     assert max(stretched) == 13
     assert results[0][:2] == (70, [13, 26, 39, 52, 65])
     np.testing.assert_equal(*results)
+
+
+def test_behind_a_wrapper_whose_first_step_is_watched(stretched):
+    model = small("NFAC", gym.Wrapper(Monitor(Limbed())), development=LATE).learn(10)
+    assert stretched == [5, 5]
+    assert len(received(model)) == 10
 
 
 def test_a_subclass_of_a_periodic_callback_sees_every_step(tmp_path):

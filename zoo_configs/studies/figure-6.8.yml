@@ -45,6 +45,7 @@ runs:
     actor_rule: gae
     reset_critic: false
     critic_first: false
+    error_clip: null
     n_steps: 1000
     trace: null
     off_policy: critic
