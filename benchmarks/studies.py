@@ -28,15 +28,20 @@ ENV = "DevRL/HalfCheetah-v0"
 _DEVRL = (sys.executable, "-m", "devrl_sb3.cli")
 
 
-def worker_seconds(episodes: int = 1000, seeds: int = 16) -> dict[str, float]:
-    """Wall-clock seconds of the whole command: on one worker, on two, and for one episode, which is its fixed cost."""
+def worker_seconds(episodes: int = 750, seeds: int = 16) -> dict[str, float]:
+    """Wall-clock seconds of the whole command: on one worker, on two, and for one episode, which is its fixed cost.
+
+    "one_cpu" and "two_cpu" are the CPU seconds of the same training, which differ if the machine's own speed did.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         file = _study_file(Path(scratch), episodes, seeds)
         seconds = {}
         for name, workers, length in (("fixed", 1, 1), ("one", 1, episodes), ("two", 2, episodes)):
             flags = ("--out", f"{scratch}/{name}", "--workers", str(workers), "--episodes", str(length))
             seconds[name] = _timed("study", str(file), *flags)["seconds"]
-        one, two = (pd.read_csv(f"{scratch}/{name}/curves.csv").drop(columns="cpu_seconds") for name in ("one", "two"))
+        one, two = (pd.read_csv(f"{scratch}/{name}/curves.csv") for name in ("one", "two"))
+        for name, curves in (("one_cpu", one), ("two_cpu", two)):
+            seconds[name] = curves.pop("cpu_seconds").groupby(curves["seed"]).max().sum()
         pd.testing.assert_frame_equal(one, two, check_exact=True)
     return seconds
 
@@ -155,10 +160,11 @@ def _timed(*arguments: str) -> dict[str, float]:
 
 
 def _show_workers(scale: float) -> None:
-    seconds = worker_seconds(episodes=max(2, round(1000 * scale)))
+    seconds = worker_seconds(episodes=max(2, round(750 * scale)))
     one, two, fixed = seconds["one"], seconds["two"], seconds["fixed"]
     print(f"One worker {one:.1f} s, two {two:.1f} s, with the same curves: {one / two:.2f} times as fast.")
     print(f"Without the {fixed:.1f} s of start-up and report: {(one - fixed) / (two - fixed):.2f} times.")
+    print(f"The same training took {seconds['one_cpu']:.1f} s of CPU on one, and {seconds['two_cpu']:.1f} s on two.")
 
 
 def _show_overhead(scale: float) -> None:

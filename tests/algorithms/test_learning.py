@@ -11,6 +11,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.noise import NormalActionNoise
 
 import devrl_sb3
+from devrl_sb3.cli.registry import zoo_settings
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +64,7 @@ class Delayed(gym.Env):
         ("NFACQ", 6000, {"buffer_episodes": 100, "actor_rule": "sign", "next_value": "taken"}),
         ("ThesisDDPG", 10_000, {}),
         ("ThesisDDPG", 10_000, LINEAR),
+        ("ThesisDDPG", 10_000, LINEAR | {"error_clip": 3}),
         ("CMAES", 3000, SEARCH),
         ("CMAES", 3000, SEARCH | {"diagonal": True}),
         ("RandomSearch", 6000, SEARCH | {"sigma": 0.5}),
@@ -110,3 +112,21 @@ def test_with_its_defaults_the_cheetah_moves_forward(name):
     while len(returns) < 20 and max(returns, default=0) < 150:  # Lying still scores about 0.
         returns.append(evaluate_policy(model.learn(50_000), model.get_env(), n_eval_episodes=1)[0])
     assert max(returns) >= 150
+
+
+def test_with_its_zoo_settings_thesis_ddpg_learns_before_and_after_its_ankles_open():
+    settings = zoo_settings("thesis_ddpg", "DevRL/HalfCheetah-v0")
+    del settings["n_timesteps"]
+    late = [{"limb": "ankles", "control": 60_000, "unit": "steps"}]
+    model = devrl_sb3.ThesisDDPG(env="devrl_envs:DevRL/HalfCheetah-v0", seed=0, development=late, **settings)
+
+    def train(steps):
+        """What its better training episodes earn, which its falls don't blur."""
+        model.learn(steps, reset_num_timesteps=False)
+        return np.quantile([episode["r"] for episode in model.ep_info_buffer], 0.9)
+
+    locked = train(59_999)
+    assert locked > 30  # Lying still scores below 0, with the cost of its noise.
+    assert not model.unlocks
+    assert any(train(20_000) > locked + 50 for _ in range(8))
+    assert model.unlocks[0]["step"] == 60_000

@@ -293,9 +293,15 @@ def test_thesis_ddpg_sums_several_rewards(run, ending, n_steps, target):
 
 
 def test_thesis_ddpg_clips_the_critics_error(run):
-    settings = {"batch_size": 1, "buffer_size": 10, "learning_starts": 0, "error_clip": 0.2}
-    assert has(run(ThesisDDPG, ONE_STEP, TERMINATED, **settings).policy.critic, 0.48, 0.994, -0.02)  # δ = −0.55
-    assert has(run(ThesisDDPG, ONE_STEP, TRUNCATED, **settings).policy.critic, 0.505, 1.0015, 0.005)  # δ = 0.05
+    settings = {"batch_size": 1, "buffer_size": 10, "learning_starts": 0, "error_clip": 0.4}
+    assert has(run(ThesisDDPG, ONE_STEP, TERMINATED, **settings).policy.critic, 0.478, 0.9934, -0.022)  # 0.4 × −0.55
+
+
+@pytest.mark.parametrize(("cls", "settings"), [(NFAC, {}), (PeNFAC, {"episodes_per_update": 1})])
+def test_the_fitted_learners_clip_the_critics_error(run, cls, settings):
+    # δ = (0.04, −1), whose typical size is ((0.2 + 1) / 2)² = 0.36, so the second counts as −0.72.
+    model = run(cls, [0.04, 0], TERMINATED, gae_lambda=0, critic_iterations=1, error_clip=2, **settings)
+    assert has(model.policy.critic, 0.43, -0.034)
 
 
 @pytest.mark.parametrize("cls", [CACLA, NFAC])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from devrl_sb3.maths.returns import accumulate, bootstrap, following, track_returns
+from devrl_sb3.maths.returns import accumulate, bootstrap, following, loss_gradient, track_returns
 
 seeds, lengths, gammas = st.integers(0, 2**32), st.integers(1, 12), st.floats(0, 1)
 
@@ -47,3 +47,16 @@ def test_the_reward_scale_is_the_inverse_rms_of_the_discounted_returns():
     steps = [(0, False), (2, False), (2, True), (1, False)]  # The returns are 0, 2, 3 and 1.
     scales = [track_returns(returns, moments, np.float32([r]), np.array([done]), 0.5) for r, done in steps]
     assert scales == pytest.approx([1, (2 / 4) ** 0.5, (3 / 13) ** 0.5, (4 / 14) ** 0.5])
+
+
+def test_only_errors_far_beyond_the_typical_one_are_clipped_whatever_their_unit():
+    errors = np.float32([1, -1] * 49 + [-2601, 4])  # The mean root is 1.51.
+    expected = np.array([1, -1] * 49 + [-6 * 1.51**2, 4]) / 100
+    for unit in np.float32([1e-6, 1, 1e6]):
+        np.testing.assert_allclose(loss_gradient(unit * errors, 6.0), unit * expected, rtol=1e-5)
+    np.testing.assert_allclose(loss_gradient(errors, 0.0), errors / 100, rtol=1e-6)
+
+
+def test_clipping_hides_no_error_that_is_not_finite():
+    for fault in (np.nan, np.inf):
+        assert not np.isfinite(loss_gradient(np.float32([1, 2, fault]), 6.0)).all()

@@ -25,6 +25,14 @@ def test_a_model_of_format_1_predicts_as_it_did_and_goes_on_developing(name):
     assert (received(model.learn(20))[:, 2] == 0).tolist() == [True] * 10 + [False] * 10
 
 
+@pytest.mark.parametrize("name", ["NFAC", "PeNFAC", "ThesisDDPG"])
+def test_a_model_of_format_1_goes_on_with_the_loss_that_it_had(name):
+    load = getattr(devrl_sb3, name).load
+    assert load(FORMAT_1 / name).error_clip is None
+    assert reloaded(load(FORMAT_1 / name)).error_clip is None
+    assert reloaded(load(FORMAT_1 / name, error_clip=6)).error_clip == 6
+
+
 def test_a_model_of_a_later_format_is_refused():
     model = small("NFAC")
     model.format_version += 1
