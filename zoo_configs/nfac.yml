@@ -12,6 +12,7 @@ DevRL/CartPole-v0:
   gae_lambda: 0.9
   sigma: 0.3
   n_steps: 500
+  error_clip: 6
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
@@ -19,7 +20,6 @@ DevRL/Acrobot-v0:
   # The only reward comes at the last decision.
   gamma: 0.99
   gae_lambda: 0.95
-  error_clip: null
   sigma: 0.4
   policy_kwargs: {output_activation: linear}
 
@@ -31,3 +31,4 @@ DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
   gamma: 0.98
+  error_clip: 6

@@ -21,7 +21,7 @@ DevRL/Acrobot-v0:
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
-  n_timesteps: 400_000
+  n_timesteps: 600_000
   # With one-step targets, or with the −1000 of a fall at full size, it dives or holds a safe pose.
   n_steps: 3
   reward_scale: 1

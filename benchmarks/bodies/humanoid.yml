@@ -5,7 +5,6 @@ seeds: 10
 test_every: 10
 runs:
   PeNFAC: {algo: penfac}
-  NFAC: {algo: nfac, seeds: 3}
   # SB3's get what helps ours: the discount, normalised inputs and rewards, small tanh networks, and n-step returns.
   SB3 PPO: {algo: ppo, seeds: 3, steps: 60_000, gamma: 0.98, normalize: &normalize {norm_obs: true, norm_reward: true}}
   SB3 DDPG: &ddpg

@@ -47,7 +47,7 @@ class NFAC(Remembering):
         actor_rule: Literal["gae", "td", "a3c"] = "gae",
         reset_critic: bool = False,
         critic_first: bool = False,
-        error_clip: Positive | None = 6.0,
+        error_clip: Positive | None = None,
         n_steps: Count = 200,
         trace: Trace | None = None,
         off_policy: Literal["critic", "actor"] = "critic",
