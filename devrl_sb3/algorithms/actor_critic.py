@@ -1,6 +1,6 @@
 """What the gradient learners share: exploration, rates, the reward scale, and steps that recur in the rules."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from stable_baselines3.common.preprocessing import get_action_dim
@@ -69,13 +69,6 @@ class ActorCritic(Learner):
         self.epsilon = epsilon
         self._return_moments = np.zeros(2)
         super().__init__(policy, env, **kwargs)
-
-    @classmethod
-    def load(cls, *args: Any, **kwargs: Any) -> Self:
-        model = super().load(*args, **kwargs)
-        if model._loaded_format == 1 and "error_clip" not in kwargs:  # It had no such setting, and clipped nothing.
-            model.error_clip = None
-        return model
 
     def dump_logs(self) -> None:
         for name, rate in zip(("learning_rate", "critic_learning_rate"), self._rates(), strict=True):

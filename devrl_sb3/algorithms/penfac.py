@@ -43,7 +43,7 @@ class PeNFAC(Episodic):
         critic_iterations: Count = 20,
         actor_steps: Count = 30,
         target_distance: Positive = 0.03,
-        error_clip: Positive | None = 6.0,
+        error_clip: Positive | None = None,
         n_steps: Count = 200,
         **kwargs: Any,
     ) -> None:

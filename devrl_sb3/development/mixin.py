@@ -23,7 +23,7 @@ from devrl_sb3.policies.developing import DevelopingPolicy
 Development = Sequence[Mapping[str, Any]] | None
 
 #: Of saved models. A release that changes what they hold raises it, and migrates the earlier ones.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 
 
 class Developing(BaseAlgorithm):
@@ -69,7 +69,6 @@ class Developing(BaseAlgorithm):
     def _setup_development(self) -> None:
         if self.format_version > FORMAT_VERSION:
             raise ValueError(f"this model has format {self.format_version}, from a later devrl: upgrade to open it")
-        self._loaded_format, self.format_version = self.format_version, FORMAT_VERSION
         if not isinstance(self.policy, DevelopingPolicy):
             known = ", ".join(f"{cls.__module__}.{cls.__name__}" for cls in self.policy_aliases.values())
             raise ValueError(f"{type(self).__name__}: policy should be, or derive from, one of {known}")
@@ -141,4 +140,4 @@ class Developing(BaseAlgorithm):
             self.logger.record(f"unlock_episode/{unlock['limb']}_{unlock['kind']}", unlock["episode"])
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_loaded_format", "_schedule", "_neutral", "_episode_returns"]
+        return [*super()._excluded_save_params(), "_schedule", "_neutral", "_episode_returns"]
