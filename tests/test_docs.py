@@ -2,6 +2,8 @@
 
 import ast
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,9 +11,12 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 import devrl_sb3
 from devrl_sb3.algorithms.actor_critic import ActorCritic
+from devrl_sb3.cli import main
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.settings import constructor_parameters
+from devrl_sb3.study import catalogue
 from devrl_sb3.study.planning import load_plan
+from tests.study.helpers import InProcess
 from tests.toys import OURS
 
 ROOT = Path(__file__).parents[1]
@@ -45,6 +50,40 @@ def test_the_study_examples_are_valid(page, tmp_path):
     for block in (block for block in fenced(page, "yaml") if "runs:" in block):
         (tmp_path / "study.yml").write_text(block, encoding="utf-8")
         assert load_plan(tmp_path / "study.yml").runs
+
+
+def commands(page):
+    lines = "".join(fenced(page, "(?:sh|bash)")).replace("\\\n", "").splitlines()
+    return [words[1:] for line in lines if (words := shlex.split(line, comments=True))[:1] == ["devrl"]]
+
+
+def shortened(command):
+    """The last of a repeated flag counts."""
+    name, flags = command[0], set(command)
+    if name == "study" and not flags & {"--list", "--check"}:
+        path = catalogue.shipped().get(command[1], Path(command[1]))
+        size = ["--episodes", "2"] if load_plan(path).unit == "episodes" else ["--steps", "250"]
+        return [*command, "--seeds", "1", *size]
+    more = {
+        "demo": "--steps 300",
+        "train": "-n 400 --eval-freq 200 --eval-episodes 1 --n-trials 2" + " --trial-id 0" * ("--trial-id" in flags),
+        "enjoy": "--no-render" if "--pretrained" in flags else "--no-render -n 200",
+        "record_video": "-n 2",
+    }
+    return command + more.get(name, "").split()
+
+
+@pytest.mark.slow
+@pages([page for page in PAGES if commands(page)])
+def test_the_commands_run(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("devrl_sb3.study.cluster.connect", InProcess().connect)
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "benchmarks", "benchmarks", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    for block in fenced(page, "yaml"):
+        if named := re.match(r"# (\S+\.yml)\n", block):
+            Path(named[1]).write_text(block, encoding="utf-8")
+    for command in commands(page):
+        assert main(shortened(command)) == 0, command
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "benchmarks").rglob("*.yml")), ids=lambda path: path.stem)

@@ -15,6 +15,7 @@ from rl_zoo3 import ALGOS
 
 from devrl_sb3.cli.errors import CommandError, blaming_input
 from devrl_sb3.cli.flags import registered_id, zoo_flags
+from devrl_sb3.cli.pretrained import enjoy_pretrained
 from devrl_sb3.cli.registry import is_ours, register
 
 # The Zoo shrinks the replay buffer only for the names that it knows.
@@ -23,7 +24,9 @@ ZOO_DEFAULT_FOLDER = "rl-trained-agents"
 
 
 def enjoy(argv: list[str]) -> int:
-    with _replaying(), zoo_flags("enjoy", argv, check=_check):
+    if "--pretrained" in argv:
+        return enjoy_pretrained(argv)
+    with _replaying(), zoo_flags("enjoy", argv, extend=_mention_pretrained, check=_check):
         try:
             rl_zoo3.enjoy.enjoy()
         except gym.error.DependencyNotInstalled as error:
@@ -43,6 +46,10 @@ def _replaying() -> Iterator[None]:
     loaders = {algo: SimpleNamespace(load=partial(ALGOS[algo].load, buffer_size=1)) for algo in WITH_LARGE_BUFFER}
     with patch.dict(ALGOS, loaders), blaming_input():
         yield
+
+
+def _mention_pretrained(parser: ArgumentParser) -> None:
+    parser.epilog = "`devrl enjoy --pretrained` shows the agents that come with devrl, and has flags of its own."
 
 
 def _add_gym_packages(parser: ArgumentParser) -> None:
