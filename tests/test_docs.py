@@ -67,7 +67,7 @@ def shortened(command):
     more = {
         "demo": "--steps 300",
         "train": "-n 400 --eval-freq 200 --eval-episodes 1 --n-trials 2" + " --trial-id 0" * ("--trial-id" in flags),
-        "enjoy": "--no-render" if "--pretrained" in flags else "--no-render -n 200",
+        "enjoy": "" if "--video" in flags else "--no-render" + " -n 200" * ("--pretrained" not in flags),
         "record_video": "-n 2",
     }
     return command + more.get(name, "").split()

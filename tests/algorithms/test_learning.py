@@ -15,7 +15,7 @@ from devrl_sb3.cli.registry import zoo_settings
 
 pytestmark = pytest.mark.slow
 
-#: At a constant rate, the A3C actor keeps wandering around the optimum.
+#: At a constant rate, the A3C actor and PeNFAC keep wandering around the optimum.
 SETTLING = {"learning_rate": lambda left: 2e-4 * left}
 LINEAR = {"policy_kwargs": {"output_activation": "linear"}, "invert_gradients": True}
 SEARCH = {"policy_kwargs": {"net_arch": [], "output_activation": "linear"}}
@@ -53,7 +53,7 @@ class Delayed(gym.Env):
         ("NFAC", 6000, {"actor_rule": "a3c"} | SETTLING),
         ("NFAC", 6000, {"trace": "retrace"}),
         ("NFAC", 6000, {"trace": "l2_distance", "off_policy": "actor"}),
-        ("PeNFAC", 6000, {}),
+        ("PeNFAC", 6000, SETTLING),
         ("CACLA", 10_000, {}),
         ("DeterministicAC", 20_000, {}),
         ("DeterministicAC", 20_000, LINEAR),
