@@ -69,6 +69,7 @@ def shortened(command):
         "train": "-n 400 --eval-freq 200 --eval-episodes 1 --n-trials 2" + " --trial-id 0" * ("--trial-id" in flags),
         "enjoy": "" if "--video" in flags else "--no-render" + " -n 200" * ("--pretrained" not in flags),
         "record_video": "-n 2",
+        "plot_train": "-w 1",
     }
     return command + more.get(name, "").split()
 

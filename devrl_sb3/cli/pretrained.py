@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import imageio.v3 as imageio
@@ -47,7 +48,8 @@ def play(policy: MlpPolicy, env: gym.Env, seed: int) -> Iterator[float]:
 
 def _show(env_id: str, seed: int, mode: str | None, folder: Path | None) -> None:
     policy, training = load_agent(env_id)
-    rewards, frames = [], []
+    rewards = []
+    frames: list[Any] = []
     with gym.make(env_id, render_mode=mode) as env:
         for reward in play(policy, env, seed):
             rewards.append(reward)
