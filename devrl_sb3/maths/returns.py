@@ -76,7 +76,7 @@ def loss_gradient(errors: np.ndarray, error_clip: float) -> np.ndarray:
         roots = np.float32(0)
         for i in range(len(gradient)):
             roots += np.sqrt(abs(gradient[i]))
-        clip_finite(gradient, error_clip * (roots / len(gradient)) ** 2)
+        clip_finite(gradient, error_clip * (roots / len(gradient)) ** 2)  # type: ignore[arg-type]
     return gradient
 
 
