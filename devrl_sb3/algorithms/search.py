@@ -70,8 +70,7 @@ class Search(Learner):
     def _decide(
         self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        while self._idle:
-            self._assign(self._idle.pop(0))
+        self._assign_idle()
         if len(self._players) == 1:
             actions = self._players[0].act(observations, sensor_mask, motor_mask)
         else:
@@ -84,8 +83,7 @@ class Search(Learner):
         return actions, actions
 
     def _stretch(self, observations: np.ndarray, length: int) -> Stretch:
-        while self._idle:
-            self._assign(self._idle.pop(0))
+        self._assign_idle()
         return Stretch(self.policy, self._players[0], observations, length)
 
     def _learn_from(self, step: Step) -> None:
@@ -98,6 +96,10 @@ class Search(Learner):
             candidate, self._playing[env] = self._playing[env], None
             if candidate is not None:
                 self._score(candidate, self._scores.item(env), self._players[env].module)
+
+    def _assign_idle(self) -> None:
+        while self._idle:
+            self._assign(self._idle.pop(0))
 
     def _assign(self, env: int) -> None:
         if self._best_is_stale():
