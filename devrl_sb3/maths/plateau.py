@@ -2,26 +2,31 @@
 
 import numpy as np
 
-RISE_ERRORS = 4.0  # The test is repeated as the curve grows, so a rise must be far beyond chance.
-TREND_ERRORS = 2.0
-TOLERANCE = 0.1
+BLOCKS = 30
+RISE_SPREADS = 1.5
+TREND_ERRORS = 3.0  # Above the usual 2, since the test is repeated as the curve grows.
+TOLERANCE = 0.2
 
 
 def has_levelled_off(returns: np.ndarray) -> bool:
     """True if the returns have clearly risen, and their latest trend is clearly small beside that rise.
 
-    The rise runs from the first tenth of the curve to its last third. The trend is what a line fitted to the last
-    third gains over that third, and at least 0. With two standard errors added, it must be under a tenth of the rise.
-    So a curve too noisy to show such a trend is never taken for a plateau, even where it dips by chance.
+    The curve is cut into blocks, and each counts as its interquartile mean. So a rare disaster moves nothing, and a
+    policy that wanders shows as scatter among the blocks, which single returns would take for a trend.
     """
-    start, recent = returns[: len(returns) // 10], returns[-(len(returns) // 3) :]
-    if len(start) < 3:
+    size = len(returns) // BLOCKS
+    if not size:
         return False
+    firsts = np.linspace(0, len(returns) - size, BLOCKS, dtype=int)
+    middles = np.sort(returns[firsts[:, None] + np.arange(size)])[:, size // 4 : size - size // 4]
+    levels = middles.mean(axis=1)
+    # The better of two, so that recovering from an early bad patch is no rise.
+    start, recent = levels[:2].max(), levels[BLOCKS // 2 :]
+    spread = np.median(np.ptp(middles[BLOCKS // 2 :], axis=1))
+
     time = np.linspace(-0.5, 0.5, len(recent))
     trend = time @ recent / (time @ time)
-    spread = np.std(recent - trend * time, ddof=2)
-    rise = recent.mean() - start.mean()
-    # So few returns can look steadier than they are.
-    rise_error = np.sqrt(max(start.var(ddof=1), spread**2) / len(start) + spread**2 / len(recent))
-    trend_error = spread / np.sqrt(time @ time)
-    return bool(rise > RISE_ERRORS * rise_error and max(trend, 0) + TREND_ERRORS * trend_error < TOLERANCE * rise)
+    trend_error = np.std(recent - trend * time, ddof=2) / np.sqrt(time @ time)
+    # A falling line counts by its end: what has been lost again is no rise.
+    rise = recent.mean() + min(trend, 0) / 2 - start
+    return bool(rise > RISE_SPREADS * spread and max(trend, 0) + TREND_ERRORS * trend_error < TOLERANCE * rise)

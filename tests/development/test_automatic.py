@@ -32,10 +32,10 @@ def test_entries_open_in_order_at_each_plateau_and_across_a_load(name):
     model = small(name, Curve(), development=[automatic("tail"), automatic("arm", perceive="auto")], **settings)
     model.learn(60)
     loaded = reloaded(model, env=Curve(first=60)).learn(80)
-    # The second stage runs from 40, and its last third is flat, after the rise from 60 to 80, at 100.
-    assert unlocks(loaded) == [("tail", "control", 40), ("arm", "perceive", 100), ("arm", "control", 100)]
+    # The second stage runs from 40, and its last half is flat, after the rise from 60 to 80, at 120.
+    assert unlocks(loaded) == [("tail", "control", 40), ("arm", "perceive", 120), ("arm", "control", 120)]
     actions = np.concatenate([received(model), received(loaded)])
-    assert [np.flatnonzero(actions[:, index])[0] for index in (2, 0)] == [40, 100]
+    assert [np.flatnonzero(actions[:, index])[0] for index in (2, 0)] == [40, 120]
 
 
 def test_a_stage_that_never_rises_ends_at_its_greatest_length():
