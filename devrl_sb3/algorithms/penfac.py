@@ -1,9 +1,10 @@
 """PeNFAC: Zimmer and Weng's penalised NFAC (IJCAI 2019)."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from stable_baselines3.common.save_util import load_from_zip_file
 
 from devrl_sb3.algorithms.actor_critic import Env, Policy
 from devrl_sb3.algorithms.episodic import Episodic
@@ -28,6 +29,7 @@ class PeNFAC(Episodic):
     """
 
     critic_kind = "v"
+    policy_defaults = Episodic.policy_defaults | {"activation_fn": "tanh"}
     _gathered: list[Batch]
 
     def __init__(
@@ -37,13 +39,13 @@ class PeNFAC(Episodic):
         learning_rate: Rate = 3e-4,
         critic_learning_rate: Rate = 2e-3,
         *,
-        sigma: Positive = 0.2,
-        gae_lambda: Fraction = 0.8,
-        episodes_per_update: Count = 3,
-        critic_iterations: Count = 20,
-        actor_steps: Count = 30,
-        target_distance: Positive = 0.03,
-        error_clip: Positive | None = None,
+        sigma: Positive = 0.15,
+        gae_lambda: Fraction = 0.85,
+        episodes_per_update: Count = 5,
+        critic_iterations: Count = 10,
+        actor_steps: Count = 20,
+        target_distance: Positive = 0.035,
+        error_clip: Positive | None = 6.0,
         n_steps: Count = 200,
         **kwargs: Any,
     ) -> None:
@@ -57,6 +59,21 @@ class PeNFAC(Episodic):
         #: β, which carries over from one update to the next.
         self.penalty = 1.0
         super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
+
+    @classmethod
+    def load(
+        cls,
+        path: Any,
+        env: Any = None,
+        device: Any = "auto",
+        custom_objects: dict[str, Any] | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Self:
+        """As SB3's. A file without ``error_clip`` was trained without one, and must not take the default."""
+        stored, _, _ = load_from_zip_file(path, custom_objects=custom_objects, device="cpu")
+        kwargs.setdefault("error_clip", (stored or {}).get("error_clip"))
+        return super().load(path, env, device, custom_objects, *args, **kwargs)
 
     def dump_logs(self) -> None:
         self.logger.record("train/penalty", self.penalty)

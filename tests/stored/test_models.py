@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import devrl_sb3
 from tests.toys import ALL, Limbed, acts, received, reloaded, small
@@ -31,6 +32,17 @@ def test_a_model_of_format_1_goes_on_with_the_loss_that_it_had(name):
     assert load(FORMAT_1 / name).error_clip is None
     assert reloaded(load(FORMAT_1 / name)).error_clip is None
     assert reloaded(load(FORMAT_1 / name, error_clip=6)).error_clip == 6
+
+
+@pytest.mark.parametrize("error_clip", [None, 3, 6])
+def test_a_stored_error_clip_outlives_the_default(error_clip):
+    assert reloaded(small("PeNFAC", error_clip=error_clip)).error_clip == error_clip
+
+
+def test_a_stored_penfac_keeps_its_networks_and_settings():
+    model = devrl_sb3.PeNFAC.load(FORMAT_1 / "PeNFAC")
+    assert (model.sigma, model.gae_lambda, model.actor_steps) == (0.2, 0.8, 30)
+    assert any(isinstance(module, torch.nn.LeakyReLU) for module in model.policy.actor.modules())
 
 
 def test_a_model_of_a_later_format_is_refused():
