@@ -21,7 +21,7 @@ LABELS: dict[Axis, str] = {"steps": "training steps", "cpu_seconds": "CPU second
 
 
 def seed_table(folder: Folder) -> pd.DataFrame:
-    """Each seed's final and best test return, and its final one at the length of the study's shortest run."""
+    """Each seed's final and best test return, and both at the length of the study's shortest run."""
     plan = folder.plan()
     shortest = min(run.recipe.budget for run in plan.runs)
     finals, bests = (
@@ -35,6 +35,7 @@ def seed_table(folder: Folder) -> pd.DataFrame:
             plan.unit: final.end,
             "cpu_seconds": record.cpu_seconds,
             f"final_at_{shortest}": final.scores[shortest][row],
+            f"best_at_{shortest}": best.scores[shortest][row],
             "final": final.shown_scores[row],
             "best": best.shown_scores[row],
         }

@@ -5,7 +5,7 @@ seeds: 10
 first_seed: 10
 test_every: 10
 runs:
-  ThesisDDPG: {algo: thesis_ddpg, steps: 600_000}
+  ThesisDDPG: {algo: thesis_ddpg, seeds: 3, steps: 200_000}
   PeNFAC: {algo: penfac, base: none}
   NFAC: {algo: nfac, base: none}
   # SB3's get what helps ours: the discount, normalised inputs and rewards, small tanh networks, and n-step returns.
