@@ -40,6 +40,7 @@ CLAIMS = {
     "figure-6.9-halfcheetah": [Claim("Late ankles", WHOLE)],
     # A claim of speed goes by the area under the curve.
     "figure-6.7": [Claim("Deterministic layers", WHOLE, "mean"), Claim("Stochastic layers", WHOLE, "mean")],
+    "figure-4.8": [Claim("NFAC(λ)", other, "best") for other in ("NFAC(λ) with the A3C actor", "CACLA", "CMA-ES")],
     "automatic-points": [
         Claim("Automatic point", "Fixed point"),
         Claim("Automatic point", WHOLE),
