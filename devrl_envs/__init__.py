@@ -5,7 +5,7 @@ Importing this package registers their ids with Gymnasium. MuJoCo loads only whe
 
 import gymnasium as gym
 
-from devrl_envs.errors import DivergenceError
+from devrl_common.errors import DivergenceError
 
 __all__ = ["ENV_IDS", "DivergenceError"]
 

@@ -1,17 +1,17 @@
 """Swing a two-link arm upright from its elbow (thesis, section 3.2)."""
 
 import math
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from devrl_envs import arguments
-from devrl_envs.base import BodyEnv, Observation, Transition, load_spec
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, load_spec
 
 DECISIONS = 75
 GOAL_HEIGHT = 0.99
+LARGEST_FRAME_SKIP = 10_000
 
 
 class AcrobotEnv(BodyEnv):
@@ -51,8 +51,11 @@ class AcrobotEnv(BodyEnv):
     _decisions: int
     _highest: float
 
-    def __init__(self, *, frame_skip: int = 20, **rendering: Any) -> None:
-        super().__init__(load_spec("acrobot.xml"), arguments.count("frame_skip", frame_skip), **rendering)
+    def __init__(
+        self, *, frame_skip: int = 20, render_mode: str | None = None, width: int = WIDTH, height: int = HEIGHT
+    ) -> None:
+        frame_skip = arguments.count("frame_skip", frame_skip, LARGEST_FRAME_SKIP)
+        super().__init__(load_spec("acrobot.xml"), frame_skip, render_mode, width, height)
         bound = np.array([np.pi, np.inf, np.pi, np.inf])
         self.observation_space = gym.spaces.Box(-bound, bound, dtype=np.float64)
 

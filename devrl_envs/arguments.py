@@ -26,9 +26,9 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number, 1 or more, not {value!r}")
+def count(name: str, value: Any, limit: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= limit:
+        raise ValueError(f"{name} must be a whole number from 1 to {limit:,}, not {value!r}")
     return int(value)
 
 

@@ -11,9 +11,9 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from devrl_common.errors import DivergenceError
 from devrl_envs import arguments
 from devrl_envs.engine import disable_log_file, disable_timers
-from devrl_envs.errors import DivergenceError
 from devrl_envs.jit import compiled
 
 if TYPE_CHECKING:
@@ -23,6 +23,9 @@ Vector = NDArray[np.float64]
 Observation = Vector
 Transition = tuple[Observation, float, bool, bool, dict[str, Any]]
 Limbs = dict[str, dict[str, list[int]]]
+
+#: The default size of a frame, and the limit of either side, in pixels.
+WIDTH, HEIGHT, LARGEST_FRAME = 640, 480, 16_384
 
 _ASSETS = Path(__file__).parent / "assets"
 _NO_WARNINGS = np.zeros(int(mujoco.mjtWarning.mjNWARNING), np.intc).tobytes()
@@ -64,10 +67,9 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
         self,
         spec: mujoco.MjSpec,
         frame_skip: int,
-        *,
-        render_mode: str | None = None,
-        width: int = 640,
-        height: int = 480,
+        render_mode: str | None,
+        width: int,
+        height: int,
     ) -> None:
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise ValueError(f"render_mode must be None, 'human' or 'rgb_array', not {render_mode!r}")
@@ -75,8 +77,8 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
         self.frame_skip = frame_skip
         self.limbs: Limbs = {}
 
-        spec.visual.global_.offwidth = arguments.count("width", width)
-        spec.visual.global_.offheight = arguments.count("height", height)
+        spec.visual.global_.offwidth = arguments.count("width", width, LARGEST_FRAME)
+        spec.visual.global_.offheight = arguments.count("height", height, LARGEST_FRAME)
         disable_log_file()
         self.model = _build_model(spec)
         self.data = mujoco.MjData(self.model)
@@ -161,7 +163,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
             raise gym.error.ResetNeeded("Call reset() before the first step(), and after a divergence")
         try:
             effort = _clip_into(self._ctrl, action)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, AttributeError):  # The last is that of a list, where Numba is switched off.
             effort = -1.0
         if effort < 0.0:  # Not a plain array of finite floats: convert it, or say what is wrong with it.
             effort = _clip_into(self._ctrl, arguments.vector("action", action, self._ctrl.size))

@@ -1,13 +1,12 @@
 """Balance a pole on a cart (thesis, section 3.1)."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from devrl_envs import arguments
-from devrl_envs.base import BodyEnv, Observation, Transition, load_spec
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, load_spec
 
 DECISIONS = 500
 START_X, START_ANGLE = 0.5, math.pi / 18
@@ -50,9 +49,11 @@ class CartPoleEnv(BodyEnv):
 
     _decisions: int
 
-    def __init__(self, *, observe_rates: bool = True, **rendering: Any) -> None:
+    def __init__(
+        self, *, observe_rates: bool = True, render_mode: str | None = None, width: int = WIDTH, height: int = HEIGHT
+    ) -> None:
         self._observe_rates = arguments.flag("observe_rates", observe_rates)
-        super().__init__(load_spec("cartpole.xml"), 1, **rendering)
+        super().__init__(load_spec("cartpole.xml"), 1, render_mode, width, height)
 
     def step(self, action: ArrayLike) -> Transition:
         self._apply(action)

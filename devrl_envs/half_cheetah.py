@@ -1,13 +1,12 @@
 """Run in a plane, on two legs, without falling on the head (thesis, section 3.3)."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from devrl_envs import arguments
-from devrl_envs.base import BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
 from devrl_envs.jit import compiled
 
 FALL_REWARD = -1000.0
@@ -52,10 +51,18 @@ class HalfCheetahEnv(BodyEnv):
 
     _VIEWS = (*BodyEnv._VIEWS, "_head_contacts", "_head_pos", "_head_quat", "_head_size")
 
-    def __init__(self, *, forward_reward_weight: float = 1.0, ctrl_cost_weight: float = 0.1, **rendering: Any) -> None:
+    def __init__(
+        self,
+        *,
+        forward_reward_weight: float = 1.0,
+        ctrl_cost_weight: float = 0.1,
+        render_mode: str | None = None,
+        width: int = WIDTH,
+        height: int = HEIGHT,
+    ) -> None:
         forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
         self._ctrl_cost_weight = arguments.non_negative("ctrl_cost_weight", ctrl_cost_weight)
-        super().__init__(load_spec("half_cheetah.xml"), 5, **rendering)
+        super().__init__(load_spec("half_cheetah.xml"), 5, render_mode, width, height)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=3, first_rate=12)
         self._reward_per_metre = forward_reward_weight / self.dt
 

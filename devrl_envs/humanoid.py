@@ -1,14 +1,13 @@
 """Run in three dimensions without falling (thesis, section 3.4)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from devrl_envs import arguments
-from devrl_envs.base import BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
 from devrl_envs.jit import compiled
 
 FALLEN_HEIGHT = 0.8
@@ -82,7 +81,9 @@ class HumanoidEnv(BodyEnv):
         forearm_mass: float = 0.937,
         hand_mass: float = 0.261,
         hip_torques: Sequence[float] = (120.0, 40.0, 40.0),
-        **rendering: Any,
+        render_mode: str | None = None,
+        width: int = WIDTH,
+        height: int = HEIGHT,
     ) -> None:
         self._healthy_reward = arguments.finite("healthy_reward", healthy_reward)
         forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
@@ -95,7 +96,7 @@ class HumanoidEnv(BodyEnv):
             spec.geom(f"{side}_hand").mass = arguments.positive("hand_mass", hand_mass)
             for motion, torque in zip(("flexion", "twist", "abduction"), torques, strict=True):
                 spec.actuator(f"{side}_hip_{motion}").gear[0] = arguments.non_negative("hip_torques", torque)
-        super().__init__(spec, 5, **rendering)
+        super().__init__(spec, 5, render_mode, width, height)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=5, first_rate=28)
         self._reward_per_metre = forward_reward_weight / self.dt
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
+from devrl_common.kernel_cache import JIT_IS_DISABLED, cached_kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,10 +15,11 @@ def compiled(*signatures: str) -> Callable[[Function], Function]:
     """
 
     def decorate(function: Function) -> Function:
-        try:
-            return cast(Function, numba.njit(list(signatures), cache=True)(function))
-        except RuntimeError:
-            # Neither can be written, as in some containers: each process compiles for itself.
-            return cast(Function, numba.njit(list(signatures))(function))
+        kernel = cached_kernel(function)
+        if not JIT_IS_DISABLED:
+            for signature in signatures:
+                kernel.compile(signature)
+            kernel.disable_compile()
+        return cast(Function, kernel)
 
     return decorate

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from devrl_common.errors import DivergenceError
+
 if TYPE_CHECKING:
     from devrl_sb3.algorithms.cacla import CACLA
     from devrl_sb3.algorithms.cmaes import CMAES
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from devrl_sb3.algorithms.sarsa import DeterministicAC, StochasticAC
     from devrl_sb3.algorithms.thesis_ddpg import ThesisDDPG
     from devrl_sb3.development.layer import DevelopmentalLayer
-    from devrl_sb3.errors import DivergenceError
 
 __all__ = [
     "ALGORITHM_NAMES",
@@ -63,7 +64,6 @@ _MODULES = {
     "DevSAC": "algorithms.developing",
     "DevTD3": "algorithms.developing",
     "DevelopmentalLayer": "development.layer",
-    "DivergenceError": "errors",
     "PeNFAC": "algorithms.penfac",
     "RandomSearch": "algorithms.random_search",
     "StochasticAC": "algorithms.sarsa",

@@ -1,25 +1,32 @@
 """How our kernels are compiled."""
 
-import zlib
+import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar, cast
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
 
-import numba
+from numba.experimental import structref
+
+from devrl_common.kernel_cache import JIT_IS_DISABLED, cached_kernel
 
 Kernel = TypeVar("Kernel", bound=Callable[..., object])
 
+# A kernel holds the code of those that it calls, but Numba watches only its own file.
 _SOURCES = sorted(path for folder in ("maths", "networks") for path in (Path(__file__).parent / folder).glob("*.py"))
-_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+_VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 
 
 def jit(function: Kernel) -> Kernel:
     """Compile ``function`` on first use and cache it on disk. It may call the kernels of `maths` and `networks`."""
-    # Numba renews a cache only when the function's own file changes, but it names the cache after the function.
-    function.__qualname__ += f"_{_VERSION:08x}"
     # Sums may be reordered, to vectorise them. NaN and infinity keep their meaning, so divergence stays visible.
-    kernel = numba.njit(fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")(function)
-    with suppress(RuntimeError):  # Neither the package nor the user's cache is writable: compile in each process.
-        kernel.enable_caching()
-    return cast(Kernel, kernel)
+    options = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+    return cast(Kernel, cached_kernel(function, _VERSION, **options))
+
+
+def struct_constructor(proxy: type, numba_type: type, fields: tuple[str, ...]) -> Any:
+    """What a kernel calls, with the ``fields`` in order, to make an object that Python and kernels can both hold."""
+    if JIT_IS_DISABLED:
+        return lambda *values: SimpleNamespace(**dict(zip(fields, values, strict=True)))
+    structref.define_proxy(proxy, numba_type, fields)
+    return proxy

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from devrl_sb3.limits import check_limit
+
 
 def _as_number(value: Any) -> Any:
     if isinstance(value, bool):
@@ -51,9 +53,11 @@ def constructor_parameters(cls: type) -> dict[str, inspect.Parameter]:
 def checked(cls: type, name: str, value: Any) -> Any:
     """``value`` as the type that argument ``name`` of ``cls`` is annotated with, or a one-line error."""
     try:
-        return _rule(cls, name).validate_python(value)
+        typed = _rule(cls, name).validate_python(value)
     except ValidationError as error:
         raise ValueError(f"{cls.__name__}: {name}={value!r} {explain(error)}") from None
+    check_limit(name, typed)
+    return typed
 
 
 def explain(error: ValidationError) -> str:

@@ -11,7 +11,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 CHECKOUT = Path(__file__).parents[1]
-PACKAGES = ("devrl_envs", "devrl_sb3", "zoo_configs")
+PACKAGES = ("devrl_common", "devrl_envs", "devrl_sb3", "zoo_configs")
 
 
 def run(*command, cwd):

@@ -12,6 +12,7 @@ from devrl_sb3.algorithms.stretch import Stretch
 from devrl_sb3.maths.actions import hold
 from devrl_sb3.maths.exploration import Noise, epsilon_greedy, truncated_gaussian
 from devrl_sb3.maths.returns import loss_gradient, take_in
+from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.settings import Fraction, Positive, PositiveFraction, Rate
 
@@ -86,7 +87,7 @@ class ActorCritic(Learner):
         self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         proposed = self._actor.act(observations, sensor_mask, motor_mask)
-        if self.exploration == "gaussian":
+        if self.exploration == "gaussian" and not self._explores_itself:
             taken = truncated_gaussian(proposed, self.sigma, self._noise.take())
         else:
             taken = self._explore(proposed)
@@ -135,14 +136,13 @@ class ActorCritic(Learner):
 
     def _renormalized(self, observations: np.ndarray) -> np.ndarray:
         """Observations out of a memory, as VecNormalize would give them now."""
-        if self._vec_normalize_env is None or not self._keeps_experience():
+        if self._normalization is None or not self._keeps_experience():
             return observations
-        rows = self.policy.rows
-        return rows.encode(self._vec_normalize_env.normalize_obs(rows.decode(observations)))
+        return self._normalization.normalized(observations)
 
     def _scaled(self, rewards: np.ndarray) -> np.ndarray:
-        if self._vec_normalize_env is not None and self._keeps_experience() and self.reward_scale != "auto":
-            rewards = self._vec_normalize_env.normalize_reward(rewards)
+        if self._normalization is not None and self._keeps_experience() and self.reward_scale != "auto":
+            rewards = self._normalization.normalizer.normalize_reward(rewards)
         return rewards if self._scale == 1 else rewards * self._scale
 
     def _require_linear_output(self) -> None:
@@ -156,27 +156,40 @@ class ActorCritic(Learner):
         return self.lr_schedule(remaining), self.critic_lr_schedule(remaining)
 
     def _set_rates(self) -> None:
-        for network, rate in zip((self._actor, self._critic), self._rates(), strict=True):
-            assert network.module.optimizer is not None
-            update_learning_rate(network.module.optimizer, rate)
+        for optimizer, rate in zip(self._optimizers(), self._rates(), strict=True):
+            update_learning_rate(optimizer, rate)
+
+    def _optimizers(self) -> tuple[Any, Any]:
+        # Looking a module up in the policy is slow, and a schedule does this at every step.
+        modules = self.policy._modules
+        return modules["actor"].optimizer, modules["critic"].optimizer  # type: ignore[union-attr]
 
     def _bind(self) -> None:
         super()._bind()
         self._critic = self._networks["critic"]
+        self._explores_itself = is_overridden(self, ["_explore"])
         self._set_rates()
 
     def _cut_episodes(self) -> None:
         self._before_unlock()
         self._returns[:] = 0
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
+    def _setup_lr_schedule(self) -> None:
+        super()._setup_lr_schedule()
         self.critic_lr_schedule = FloatSchedule(self.critic_learning_rate)
         self._has_schedule = callable(self.learning_rate) or callable(self.critic_learning_rate)
+
+    def _apply_setting(self, name: str) -> None:
+        super()._apply_setting(name)
+        if name in ("learning_rate", "critic_learning_rate"):
+            self._setup_lr_schedule()
+            self._set_rates()
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
         # Before the networks are bound, since Rprop takes its first step size from the rate.
-        for module, schedule in ((self.policy.actor, self.lr_schedule), (self.policy.critic, self.critic_lr_schedule)):
-            assert module.optimizer is not None
-            update_learning_rate(module.optimizer, schedule(1.0))
+        for optimizer, schedule in zip(self._optimizers(), (self.lr_schedule, self.critic_lr_schedule), strict=True):
+            update_learning_rate(optimizer, schedule(1.0))
         self._returns = np.zeros(self.n_envs)
         self._scale = 1.0 if self.reward_scale == "auto" else self.reward_scale
         self._critic_errors = np.empty(0)
@@ -188,5 +201,5 @@ class ActorCritic(Learner):
         return ["policy", "policy.actor.optimizer", "policy.critic.optimizer"], []
 
     def _excluded_save_params(self) -> list[str]:
-        transient = ["_critic", "_critic_errors", "_returns", "_scale", "_noise", "_has_schedule"]
+        transient = ["_critic", "_critic_errors", "_returns", "_scale", "_noise", "_has_schedule", "_explores_itself"]
         return [*super()._excluded_save_params(), "lr_schedule", "critic_lr_schedule", *transient]

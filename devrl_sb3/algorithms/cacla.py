@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from devrl_common.kernel_cache import JIT_IS_DISABLED
 from devrl_sb3.algorithms.actor_critic import ActorCritic, Env, Policy
 from devrl_sb3.algorithms.memory import Step
 from devrl_sb3.algorithms.stretch import Stretch
@@ -40,7 +41,7 @@ class CACLA(ActorCritic):
         self._n_updates += 1
 
     def _learner_of(self, stretch: Stretch) -> Callable[[int], None] | None:
-        if self._has_schedule:
+        if self._has_schedule or JIT_IS_DISABLED:
             return super()._learner_of(stretch)
         arguments = self._critic.as_machine(), self._returns, self._return_moments, *self._reward_settings()
 

@@ -31,7 +31,7 @@ class Episodic(ActorCritic):
         return None
 
     def _stretch(self, observations: np.ndarray, length: int) -> Stretch | None:
-        return super()._stretch(observations, min(length, self.n_steps - self._lengths[0]))
+        return super()._stretch(observations, max(1, min(length, self.n_steps - self._lengths[0])))
 
     def _learn_from(self, step: Step) -> None:
         length = len(step.rewards) // self.n_envs
@@ -54,13 +54,13 @@ class Episodic(ActorCritic):
             for field in zip(*map(attrgetter("observations", "proposed", "taken", "rewards"), steps), strict=True)
         )
         is_open, density = np.ones(taken.shape, bool), np.zeros(length)
-        if trace := self._active_trace():
+        if self._keeps_experience():
             end = 0
             for step in steps:
                 start, end = end, end + len(step.rewards) // self.n_envs
                 if len(step.motor_mask):
                     is_open[start:end] = step.motor_mask[env % len(step.motor_mask)]
-            if trace in NEED_DENSITIES:
+            if self._active_trace() in NEED_DENSITIES:
                 density = log_density(taken, proposed, self.sigma, is_open)
         row = env - self.n_envs  # Of the last step, from the end.
         ends = np.arange(length) == length - 1
@@ -123,7 +123,13 @@ class Episodic(ActorCritic):
 class Remembering(Episodic):
     """Has a memory of trajectories, which is saved apart from the model, like SB3's replay buffers."""
 
+    fixed_settings = Episodic.fixed_settings | {"n_steps", "trace", "buffer_episodes", "buffer_size"}
     memory: Memory
+
+    @property
+    def replay_buffer(self) -> Memory:
+        """The memory, under the name that SB3's ``CheckpointCallback`` looks for."""
+        return self.memory
 
     def save_replay_buffer(self, path: str | Path | io.BufferedIOBase) -> None:
         save_to_pkl(path, self.memory.contents()._asdict() if self.memory.size else {}, self.verbose)
@@ -136,12 +142,24 @@ class Remembering(Episodic):
         sizes = (self.policy.rows.width, self.policy.body.motors.size)
         if fields and (fields["observations"].shape[1], fields["taken"].shape[1]) != sizes:
             raise ValueError(f"{path} is the memory of an agent with other spaces")
+        if fields and not self._keeps_experience():
+            raise ValueError(f"{path} holds a memory, which {type(self).__name__} would never use without a trace")
+        if fields and self._lacks_densities(Batch(**fields)):
+            raise ValueError(f"{path} was gathered without the densities that this trace needs")
         self.memory.clear()
         if fields:
-            batch = Batch(**fields)
-            if self._active_trace() in NEED_DENSITIES and not batch.log_density.any():
-                raise ValueError(f"{path} was gathered without the densities that this trace needs")
-            self.memory.add(batch)
+            self.memory.add(Batch(**fields))
+
+    def _lacks_densities(self, batch: Batch) -> bool:
+        is_missing = (batch.log_density == 0) & batch.is_open.any(axis=1)
+        return self._active_trace() in NEED_DENSITIES and bool(is_missing.any())
+
+    def _apply_setting(self, name: str) -> None:
+        super()._apply_setting(name)
+        if self.memory.size and self._lacks_densities(self.memory.contents()):
+            raise ValueError(
+                f"{type(self).__name__}: with this {name}, the trace needs densities that the memory lacks"
+            )
 
     def _forget(self) -> None:
         self.memory.clear()

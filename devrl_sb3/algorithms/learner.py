@@ -19,15 +19,20 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 from threadpoolctl import ThreadpoolController
 
-from devrl_sb3.algorithms.callbacks import quiet_steps, skip_steps
+from devrl_common.errors import DivergenceError
 from devrl_sb3.algorithms.memory import Step
 from devrl_sb3.algorithms.stretch import LONGEST_STRETCH, Stretch, can_stretch
-from devrl_sb3.development.mixin import Developing, Development
-from devrl_sb3.errors import DivergenceError
+from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.thesis import Backend, CnnPolicy, MlpPolicy, MultiInputPolicy, seeded_by_torch
 from devrl_sb3.settings import Count, Whole, checked, constructor_parameters, unknown
+from devrl_sb3.training.callbacks import quiet_steps, skip_steps
+from devrl_sb3.training.developing import Developing, Development
+from devrl_sb3.training.model import library_class
+from devrl_sb3.training.normalization import Normalization
 from devrl_sb3.vec_env import LeanVecEnv
 
+#: A stretch does their work for many steps at once, so it is not used where one of them is the user's.
+_BYPASSED_BY_STRETCH = ("_decide", "_explore", "_learn_from", "_take_in", "_reward_settings", "_count_step")
 _CHECKED_ELSEWHERE = ("policy", "env", "device", "development", "stats_window_size", "_init_setup_model")
 _SET_BY_THE_ALGORITHM = ("observation_space", "action_space", "critic", "target_networks", "backend")
 
@@ -50,6 +55,7 @@ class Learner(Developing):
         "MultiInputPolicy": MultiInputPolicy,
     }
     policy_defaults: ClassVar[dict[str, Any]] = {}
+    fixed_settings = Developing.fixed_settings | {"backend"}
     learns_at_every_step: ClassVar[bool] = True
     policy: MlpPolicy
     learning_rate: Any = 0.0  # SB3 wants one, even of a search.
@@ -108,30 +114,40 @@ class Learner(Developing):
 
         With ``reset_num_timesteps=False`` the episodes go on where they stopped, so several calls equal a long one.
         """
-        self.policy.body.set_neutral(self._neutral)  # Before binding, which copies it from a GPU.
-        self.policy.unbind()  # The user may have frozen a layer, or hooked one.
-        self._bind()
-        try:
-            # BLAS threads only slow matrices this small, and their number would change the rounding.
-            with _thread_pools().limit(limits=1, user_api="blas"):
-                if reset_num_timesteps or self._last_obs is None:
-                    self._cut_episodes()
-                total_timesteps, callback = self._setup_learn(
-                    total_timesteps, callback, reset_num_timesteps, tb_log_name or type(self).__name__, progress_bar
-                )
-                callback.on_training_start(locals(), globals())
-                while self.num_timesteps < total_timesteps:
-                    if not self._collect_rollout(callback, log_interval):
-                        break
-        except DivergenceError as error:
-            raise DivergenceError(
-                f"{type(self).__name__} stopped at step {self.num_timesteps}: {error}. That update was not applied."
-                " Check the rewards and observations, or lower the learning rates"
-            ) from None
-        if log_interval is not None and self._logged_at != self.num_timesteps:
-            self.dump_logs()
+        with self._learning():
+            self.policy.unbind()  # The user may have frozen a layer, or hooked one.
+            self._bind()
+            try:
+                # BLAS threads only slow matrices this small, and their number would change the rounding.
+                with _thread_pools().limit(limits=1, user_api="blas"):
+                    if reset_num_timesteps or self._last_obs is None:
+                        self._cut_episodes()
+                    total_timesteps, callback = self._setup_learn(
+                        total_timesteps, callback, reset_num_timesteps, tb_log_name or type(self).__name__, progress_bar
+                    )
+                    callback.on_training_start(locals(), globals())
+                    while self.num_timesteps < total_timesteps:
+                        if not self._collect_rollout(callback, log_interval):
+                            break
+                    else:
+                        self._on_budget_spent()
+            except BaseException as error:
+                # A step may be half made, so that the environments are not where `_last_obs` says.
+                self._last_obs = None
+                if not isinstance(error, DivergenceError):
+                    raise
+                raise DivergenceError(
+                    f"{type(self).__name__} stopped at step {self.num_timesteps}: {error}. That update was not applied."
+                    " Check the rewards and observations, or lower the learning rates"
+                ) from None
+            if log_interval is not None and self._logged_at != self.num_timesteps:
+                self.dump_logs()
         callback.on_training_end()
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A callback runs in the middle of a step, which a copy made there can't finish. It starts new episodes.
+        return vars(self) | ({"_last_obs": None} if self.is_learning else {})
 
     def dump_logs(self) -> None:
         record = self.logger.record
@@ -172,6 +188,9 @@ class Learner(Developing):
     def _cut_episodes(self) -> None:
         """Deal with the unfinished episodes, because the environments are about to be reset."""
 
+    def _on_budget_spent(self) -> None:
+        """Called when ``learn`` has made all of its steps."""
+
     def _check_settings(self) -> None:
         """Refuse settings that are valid one by one, but not together."""
 
@@ -186,6 +205,27 @@ class Learner(Developing):
         """Whether steps outlive VecNormalize's current statistics, and so must be handed over unnormalised."""
         return False
 
+    def _apply_setting(self, name: str) -> None:
+        vars(self)[name] = checked(library_class(type(self)), name, getattr(self, name))
+        self._check_settings()
+        super()._apply_setting(name)
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        previous = self._last_obs
+        result = super()._setup_learn(*args, **kwargs)
+        assert self.env is not None
+        rows = self.policy.rows
+        self._normalization = Normalization.of(self.env, rows)
+        if self._normalization and (self._last_obs is not previous or self._last_raw is None):
+            self._last_raw = self._normalization.latest_raw(rows.encode(self._last_obs), None, [])
+        self._maps_actions_itself = is_overridden(self.policy, ["to_environment"])
+        self._may_stretch = not (
+            is_overridden(self, _BYPASSED_BY_STRETCH)
+            or is_overridden(self.env, ["step", "step_wait"])
+            or self._maps_actions_itself
+        )
+        return result
+
     def _bind(self) -> None:
         self._networks = self.policy.networks()
         self._actor = self._networks["actor"]
@@ -196,12 +236,14 @@ class Learner(Developing):
         env, policy, schedule = self.env, self.policy, self._schedule
         assert env is not None
         callback.on_rollout_start()
+        self._keep_body()
         self._bind()
         encode, sensors, motors = policy.rows.encode, policy.body.sensors, policy.body.motors
-        n_envs, normalizer, total_timesteps = env.num_envs, self._vec_normalize_env, self._total_timesteps
+        n_envs, total_timesteps, body = env.num_envs, self._total_timesteps, policy.body
+        keeps_raw = self._normalization is not None and self._keeps_experience()
         observations, nowhere = encode(self._last_obs), np.zeros(n_envs, bool)
-        needs_no_mapping = self._has_unit_actions and self._stays_in_bounds()
-        lone = env if type(env) is LeanVecEnv and n_envs == 1 else None
+        needs_no_mapping = self._has_unit_actions and self._stays_in_bounds() and not self._maps_actions_itself
+        lone = env if type(env) is LeanVecEnv and n_envs == 1 and self._may_stretch else None
         told = self.num_timesteps  # The callback has counted the steps up to here, and needs none before `due`.
         due = min(told + n_envs * (quiet_steps(callback) + 1), total_timesteps)
         while True:
@@ -228,7 +270,9 @@ class Learner(Developing):
                 due = min(told + n_envs * (quiet_steps(callback) + 1), total_timesteps)
                 if is_last := is_last or not continue_training:
                     callback.on_rollout_end()
-                if policy.networks() is not self._networks:  # It has loaded or moved parameters.
+                if body.was_restored:
+                    self._keep_body()
+                if policy.networks() is not self._networks:  # It has loaded, moved or hooked parameters.
                     self._bind()
 
             # The step is learned from even when a callback stops the run, so that a later call misses nothing.
@@ -237,8 +281,8 @@ class Learner(Developing):
             if ended:
                 step = self._with_last_observations(step, infos)
                 self._update_info_buffer(infos, dones)
-            if normalizer is not None and self._keeps_experience():
-                step = self._unnormalized(step)
+            if keeps_raw:
+                step = self._unnormalized(step, following)
             self._last_obs, self._last_episode_starts, observations = new_obs, dones, following
             self._current_progress_remaining = 1 - self.num_timesteps / total_timesteps
             self._learn_from(step)
@@ -280,40 +324,42 @@ class Learner(Developing):
         """A VecEnv has already reset the environments that ended, and keeps what they last saw in their info."""
         next_observations, terminated = step.next_observations.copy(), step.terminated.copy()
         for index in step.ended:
-            next_observations[index] = self.policy.rows.encode(infos[index]["terminal_observation"])[0]
+            last = infos[index].get("terminal_observation")
+            # Some game engines don't. The observation before is then nearer than the next episode's first.
+            next_observations[index] = step.observations[index] if last is None else self.policy.rows.encode(last)[0]
             terminated[index] = not infos[index].get("TimeLimit.truncated", False)
         return replace(step, next_observations=next_observations, terminated=terminated)
 
-    def _unnormalized(self, step: Step) -> Step:
-        normalizer, rows = self._vec_normalize_env, self.policy.rows
-        assert normalizer is not None
-        previous, self._last_original_obs = self._last_original_obs, normalizer.get_original_obs()
-        next_observations = rows.encode(self._last_original_obs)
+    def _unnormalized(self, step: Step, seen: np.ndarray) -> Step:
+        """``seen`` is what the environments show now, after any reset."""
+        normalization, previous = self._normalization, self._last_raw
+        assert normalization is not None
+        assert previous is not None
+        self._last_raw = normalization.latest_raw(seen, previous, step.ended)
+        next_observations = self._last_raw.copy()
         if step.ended:
-            last = normalizer.unnormalize_obs(rows.decode(step.next_observations[step.ended]))
-            next_observations[step.ended] = rows.encode(last)
-        return replace(
-            step,
-            observations=rows.encode(previous),
-            rewards=normalizer.get_original_reward().astype(np.float32),
-            next_observations=next_observations,
-        )
+            next_observations[step.ended] = normalization.unnormalized(step.next_observations[step.ended])
+        rewards = normalization.normalizer.get_original_reward().astype(np.float32)
+        return replace(step, observations=previous, rewards=rewards, next_observations=next_observations)
 
     def _setup_model(self) -> None:
-        # Here rather than in the constructor, because `load` overrides settings without calling that.
-        ours = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("devrl_sb3."))
-        for name in constructor_parameters(ours):
-            if name not in _CHECKED_ELSEWHERE:
-                setattr(self, name, checked(ours, name, getattr(self, name)))
-        self._check_settings()
+        with self._building():
+            # Here rather than in the constructor, because `load` overrides settings without calling that.
+            ours = library_class(type(self))
+            for name in constructor_parameters(ours):
+                if name not in _CHECKED_ELSEWHERE:
+                    setattr(self, name, checked(ours, name, getattr(self, name)))
+            self._check_settings()
         self._setup_lr_schedule()
-        self.set_random_seed(self.seed)
+        self._seed_as_continued()
         self.policy = self._make_policy()
         if str(self._requested_device) == "auto" and self.active_backend == "compiled":
             self.device = torch.device("cpu")
         self.policy.to(self.device)
         self._setup_development()
         self._logged_at = -1
+        self._normalization: Normalization | None = None
+        self._last_raw: np.ndarray | None = None
         # In these units a locked action's scaled neutral is the neutral itself.
         unit = gym.spaces.Box(-1, 1, (self.policy.body.motors.size,))
         self._has_unit_actions = self.action_space.dtype == unit.dtype and all(
@@ -336,7 +382,7 @@ class Learner(Developing):
 
     @classmethod
     def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-        space = env.action_space
+        space = env.single_action_space if isinstance(env, gym.vector.VectorEnv) else env.action_space
         if not (isinstance(space, gym.spaces.Box) and space.is_bounded() and space.dtype in (np.float32, np.float64)):
             raise ValueError(f"{cls.__name__} needs a bounded Box of floats as its action space, not {space}")
         if isinstance(env, gym.Env):
@@ -347,7 +393,10 @@ class Learner(Developing):
     def _excluded_save_params(self) -> list[str]:
         return [
             *super()._excluded_save_params(),
-            "_requested_device",
+            "_normalization",
+            "_last_raw",
+            "_may_stretch",
+            "_maps_actions_itself",
             "_rng",
             "_networks",
             "_actor",

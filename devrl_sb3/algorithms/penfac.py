@@ -1,10 +1,9 @@
 """PeNFAC: Zimmer and Weng's penalised NFAC (IJCAI 2019)."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from stable_baselines3.common.save_util import load_from_zip_file
 
 from devrl_sb3.algorithms.actor_critic import Env, Policy
 from devrl_sb3.algorithms.episodic import Episodic
@@ -59,21 +58,6 @@ class PeNFAC(Episodic):
         #: β, which carries over from one update to the next.
         self.penalty = 1.0
         super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
-
-    @classmethod
-    def load(
-        cls,
-        path: Any,
-        env: Any = None,
-        device: Any = "auto",
-        custom_objects: dict[str, Any] | None = None,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Self:
-        """As SB3's. A file without ``error_clip`` was trained without one, and must not take the default."""
-        stored, _, _ = load_from_zip_file(path, custom_objects=custom_objects, device="cpu")
-        kwargs.setdefault("error_clip", (stored or {}).get("error_clip"))
-        return super().load(path, env, device, custom_objects, *args, **kwargs)
 
     def dump_logs(self) -> None:
         self.logger.record("train/penalty", self.penalty)

@@ -8,7 +8,7 @@ from devrl_sb3.settings import Positive
 
 
 class RandomSearch(Search):
-    """Draws every candidate afresh, and keeps the best.
+    """Draws every candidate afresh, and keeps the one that proves best.
 
     :param sigma: each weight is drawn from N(0, σ²).
     """
@@ -18,7 +18,7 @@ class RandomSearch(Search):
         super().__init__(policy, env, **kwargs)
 
     def _propose(self) -> list[Candidate]:
-        return [Candidate(self._rng.normal(0, self.sigma, len(self._best_weights())))]
+        return [Candidate(self._rng.normal(0, self.sigma, len(self._champion.weights)))]
 
     def _on_score(self) -> None:
         self._n_updates += 1

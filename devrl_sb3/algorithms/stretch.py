@@ -12,7 +12,7 @@ import numpy as np
 from numba.experimental import structref
 
 from devrl_sb3.algorithms.memory import Step
-from devrl_sb3.jit import jit
+from devrl_sb3.jit import jit, struct_constructor
 from devrl_sb3.maths.actions import hold, to_bounds
 from devrl_sb3.maths.exploration import Noise, truncated_gaussian
 from devrl_sb3.networks import machine
@@ -107,12 +107,11 @@ class _Sheet(structref.StructRefProxy):
     """All that a decision reads and writes, since each array that Python passes to a kernel has its cost."""
 
 
-structref.define_proxy(
+_construct = struct_constructor(
     _Sheet,
     _SheetType,
     ("actor", "observations", "proposed", "taken", "sent", "rewards", "uniforms", "sigma", "low", "high", "neutral"),
 )
-_construct: Any = _Sheet
 
 
 @jit

@@ -2,10 +2,11 @@
 
 import io
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from gymnasium import spaces
+from pydantic import Field
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 
@@ -16,6 +17,7 @@ from devrl_sb3.maths.returns import loss_gradient, n_step_returns
 from devrl_sb3.networks.network import Network
 from devrl_sb3.networks.rules import Rule, climb_q
 from devrl_sb3.settings import Count, Positive, PositiveFraction, Rate, Whole
+from devrl_sb3.training.replay_files import check_spaces, copy_transitions, in_sb3s_convention
 
 
 class ThesisDDPG(ActorCritic):
@@ -33,6 +35,7 @@ class ThesisDDPG(ActorCritic):
 
     critic_kind = "q"
     policy_defaults = ActorCritic.policy_defaults | {"adam_beta1": 0.9}
+    fixed_settings = ActorCritic.fixed_settings | {"buffer_size"}
     replay_buffer: ReplayBuffer
     _sample: Sample
 
@@ -50,7 +53,7 @@ class ThesisDDPG(ActorCritic):
         gradient_steps: Count = 1,
         learning_starts: Whole = 1000,
         invert_gradients: bool = False,
-        n_steps: Count = 1,
+        n_steps: Annotated[Count, Field(le=10_000)] = 1,
         error_clip: Positive | None = None,
         **kwargs: Any,
     ) -> None:
@@ -65,20 +68,13 @@ class ThesisDDPG(ActorCritic):
         super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
 
     def save_replay_buffer(self, path: str | Path | io.BufferedIOBase) -> None:
-        save_to_pkl(path, self.replay_buffer, self.verbose)
+        save_to_pkl(path, in_sb3s_convention(self.replay_buffer), self.verbose)
 
     def load_replay_buffer(self, path: str | Path | io.BufferedIOBase, truncate_last_traj: bool = True) -> None:
-        """``truncate_last_traj`` is RL Zoo's, and has no effect: transitions are stored one by one."""
-        loaded, own = load_from_pkl(path, self.verbose), self.replay_buffer
-        if not isinstance(loaded, ReplayBuffer) or any(
-            getattr(loaded, name) != getattr(own, name) for name in ("obs_shape", "action_dim", "n_envs")
-        ):
-            raise ValueError(f"{path} is not a replay buffer for these spaces and {self.n_envs} environment(s)")
-        # Files without marks for the ends of trajectories show them as jumps.
-        jumps = (loaded.next_observations != np.roll(loaded.observations, -1, axis=0)).any(axis=2)
-        loaded.timeouts[jumps & (loaded.dones == 0)] = 1
-        self.replay_buffer = loaded
-        self._before_unlock()
+        """Its own file, or one of SB3's. ``truncate_last_traj`` is RL Zoo's, and has no effect."""
+        loaded = load_from_pkl(path, self.verbose)
+        check_spaces(loaded, self.replay_buffer, path)
+        copy_transitions(loaded, self.replay_buffer, path)
 
     def _learn_from(self, step: Step) -> None:
         self._take_in(step.rewards, step.dones, self._returns)

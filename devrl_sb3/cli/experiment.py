@@ -26,18 +26,16 @@ from stable_baselines3.common.logger import HumanOutputFormat
 from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-import devrl_envs
-from devrl_sb3.algorithms.callbacks import steps_before_multiple
+from devrl_common.errors import DivergenceError
 from devrl_sb3.cli import hyperparams
 from devrl_sb3.cli.configs import Entry, find_entry
 from devrl_sb3.cli.errors import CommandError, blaming_input
 from devrl_sb3.cli.registry import is_ours
-from devrl_sb3.errors import DivergenceError
+from devrl_sb3.training.callbacks import steps_before_multiple
 from devrl_sb3.vec_env import LeanVecEnv
 
 Settings = dict[str, Any]
 
-DIVERGENCES = (DivergenceError, devrl_envs.DivergenceError)
 STEPS_BETWEEN_LOGS = 10_000
 SECONDS_BETWEEN_TABLES = 5.0
 
@@ -160,7 +158,7 @@ class Experiment(ExperimentManager):
                 super().learn(model)
             finally:  # SB3's algorithms carry on with NaN weights, or fail on one of their effects.
                 _check_finite(model)
-        except DIVERGENCES as error:
+        except DivergenceError as error:
             raise CommandError(
                 f"training diverged by step {model.num_timesteps}, and its model was not saved: {error}"
             ) from error
@@ -195,7 +193,7 @@ class Experiment(ExperimentManager):
     def objective(self, trial: optuna.Trial) -> float:
         try:
             return super().objective(trial)
-        except DIVERGENCES as error:
+        except DivergenceError as error:
             raise optuna.TrialPruned(f"It diverged: {error}") from error
 
 

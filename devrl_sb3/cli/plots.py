@@ -13,10 +13,10 @@ from typing import Any, BinaryIO
 from unittest.mock import patch
 
 import numpy as np
-from huggingface_sb3 import EnvironmentName
 from matplotlib import pyplot as plt
 from matplotlib.backends import BackendFilter, backend_registry
 from pytablewriter import MarkdownTableWriter
+from rl_zoo3.utils import EnvironmentName
 
 from devrl_sb3.cli import intervals
 from devrl_sb3.cli.errors import CommandError, blaming_input

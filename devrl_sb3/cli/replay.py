@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 import gymnasium as gym
 import rl_zoo3.enjoy
-from huggingface_sb3 import EnvironmentName
 from rl_zoo3 import ALGOS
+from rl_zoo3.utils import EnvironmentName
 
 from devrl_sb3.cli.errors import CommandError, blaming_input
 from devrl_sb3.cli.flags import registered_id, zoo_flags

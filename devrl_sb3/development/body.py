@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from torch import nn
 
+from devrl_sb3.development.host_tensors import WithHostTensors
 from devrl_sb3.development.layer import DevelopmentalLayer
 
 
@@ -21,7 +22,7 @@ def motor_count(space: spaces.Space) -> int:
     return space.low.size if isinstance(space, spaces.Box) else 0
 
 
-class Body(nn.Module):
+class Body(WithHostTensors):
     """The developmental layers that all the networks of a policy share, target networks included.
 
     ``sensors`` sits on every observation input, ``motors`` on the actor's output, and ``motor_inputs`` on a critic's
@@ -30,7 +31,7 @@ class Body(nn.Module):
     :param scaled: whether the actor's output is in [-1, 1], rather than in the environment's units.
     """
 
-    neutral_action: torch.Tensor
+    host_tensors = ("neutral_action",)
 
     def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, scaled: bool = True) -> None:
         super().__init__()
@@ -39,7 +40,9 @@ class Body(nn.Module):
         self.sensors = DevelopmentalLayer(sensor_count(observation_space))
         self.motors = DevelopmentalLayer(motor_count(action_space))
         self.motor_inputs = DevelopmentalLayer(self.motors.size)
-        self.register_buffer("neutral_action", torch.zeros(self.motors.size, dtype=torch.float64))
+        self.neutral_action = torch.zeros(self.motors.size, dtype=torch.float64)
+        #: Whether a ``state_dict`` has been loaded since its algorithm last looked.
+        self.was_restored = False
         #: Draws the masks of the array networks. A learner puts its own generator here.
         self.rng = np.random.default_rng()
 
@@ -57,7 +60,8 @@ class Body(nn.Module):
         self.neutral_action.copy_(torch.from_numpy(neutral))
         if self.scaled and isinstance(self.action_space, spaces.Box):
             low, high = self.action_space.low.ravel().astype(float), self.action_space.high.ravel().astype(float)
-            neutral = np.divide(2 * neutral - low - high, high - low, out=np.zeros_like(neutral), where=high > low)
+            middle, reach = high / 2 + low / 2, high / 2 - low / 2  # Halved first: the widest bounds would overflow.
+            neutral = np.divide(neutral - middle, reach, out=np.zeros_like(neutral), where=high > low)
         self.motors.neutral.copy_(torch.from_numpy(neutral))
 
     @contextmanager
@@ -74,3 +78,7 @@ class Body(nn.Module):
         with self.motors.one_decision(deterministic=True):
             locked = self.motors.mask((len(rows),)).cpu().numpy() == 0
         return np.where(locked, neutral.cpu().numpy().astype(actions.dtype), rows).reshape(actions.shape)
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        super()._load_from_state_dict(*args, **kwargs)
+        self.was_restored = True

@@ -50,6 +50,10 @@ class Schedule:
         """Until it may need attention, if no episode ends before."""
         return self._next_step - self.progress["steps"]
 
+    @property
+    def awaits_episodes(self) -> bool:
+        return self._next_episode < math.inf
+
     def due(self) -> list[Gate]:
         gates = [gate for gate in self._shut if self._count(gate) >= gate.point]
         return gates or (self.awaited if self._stage_is_over() else [])

@@ -4,6 +4,8 @@ import numpy as np
 
 from devrl_sb3.jit import jit
 
+_HALF_OF_LARGEST = np.finfo(np.float64).max / 2
+
 
 @jit
 def inverted(ascent: np.ndarray, actions: np.ndarray) -> np.ndarray:
@@ -29,7 +31,11 @@ def to_bounds(
                 sent[row, column] = neutral[column]
             else:
                 bottom, top = np.float64(low[column]), np.float64(high[column])
+                share = (np.float64(actions[row, column]) + 1) / 2
+                # The difference of the widest float64 bounds is infinite.
+                is_narrow = top < _HALF_OF_LARGEST and bottom > -_HALF_OF_LARGEST
                 action = (top + bottom) / 2 + (top - bottom) / 2 * actions[row, column]
+                action = action if is_narrow else top * min(share, 1.0) + bottom * min(1 - share, 1.0)
                 sent[row, column] = np.minimum(np.maximum(action, bottom), top)
     return sent
 

@@ -7,12 +7,15 @@ import llvmlite.binding
 import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address
-from scipy.special import log_ndtr
+from scipy import special
 
+from devrl_common.kernel_cache import JIT_IS_DISABLED
 from devrl_sb3.jit import jit
 
 
 def _from_scipy(name: str) -> Any:
+    if JIT_IS_DISABLED:
+        return lambda value, _: getattr(special, name)(value)
     # Linked by name, not by address, so that the kernels which call it can be cached on disk.
     llvmlite.binding.add_symbol(f"devrl_{name}", get_cython_function_address("scipy.special.cython_special", name))
     return types.ExternalFunction(f"devrl_{name}", types.float64(types.float64, types.intc))
@@ -77,7 +80,7 @@ def truncated_gaussian(proposed: np.ndarray, sigma: float, uniforms: np.ndarray)
 def log_density(actions: np.ndarray, proposed: np.ndarray, sigma: float, is_open: np.ndarray) -> np.ndarray:
     """log μ(a | s) of the truncated Gaussian, summed over the dimensions where ``is_open``. Shape (B,)."""
     mean = proposed.astype(np.float64)
-    upper, lower = log_ndtr((1 - np.abs(mean)) / sigma), log_ndtr((-1 - np.abs(mean)) / sigma)
+    upper, lower = special.log_ndtr((1 - np.abs(mean)) / sigma), special.log_ndtr((-1 - np.abs(mean)) / sigma)
     log_mass = upper + np.log(-np.expm1(lower - upper))
     terms = -0.5 * ((actions - mean) / sigma) ** 2 - math.log(sigma * math.sqrt(2 * math.pi)) - log_mass
     return np.sum(terms, axis=1, where=is_open)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.utils import polyak_update
 
-from devrl_sb3.errors import DivergenceError
+from devrl_common.errors import DivergenceError
 from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED, NO_ACTIONS, Network
 from devrl_sb3.networks.perceptron import Perceptron
 

@@ -1,17 +1,21 @@
 """The implementation for a plain perceptron on the CPU, where torch's cost per call dwarfs the arithmetic."""
 
 import math
+from copy import copy
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 import torch
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
-from devrl_sb3.development.layer import NO_MASK
+from devrl_sb3.development.layer import NO_MASK, DevelopmentalLayer
 from devrl_sb3.networks import kernels, machine
 from devrl_sb3.networks.network import NO_ACTIONS, Network
+from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron
 
 _ACTIVATIONS = {
@@ -29,6 +33,9 @@ _CONSTANTS = ("betas", "eps", "etas", "step_sizes")
 _UNSUPPORTED_OPTIONS = ("amsgrad", "maximize", "momentum", "weight_decay")
 _FIXED_OPTIONS = _CONSTANTS + _UNSUPPORTED_OPTIONS
 _FLOAT32 = np.dtype(np.float32)
+_MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_GRADIENT_HOOKS = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
+_PARAMETER_STATE = attrgetter("requires_grad", "_backward_hooks", "_post_accumulate_grad_hooks")
 
 
 def obstacle(module: Perceptron) -> str | None:
@@ -43,21 +50,35 @@ def obstacle(module: Perceptron) -> str | None:
             type(each) not in _ACTIVATIONS or getattr(each, "negative_slope", 0.01) != 0.01
             for each in module.activations
         ),
-        "it has a custom layer or a hook": (
+        "it has a custom layer": (
             type(module) is not Perceptron
             or any(type(each) is not nn.Linear for each in module.dense)
-            or any(each._forward_hooks or each._forward_pre_hooks or each._backward_hooks for each in module.modules())
+            or type(module.normalizer) not in (Normalizer, type(None))
+            or any(type(each) is not DevelopmentalLayer for each in module.body.children())
+            or any("forward" in vars(each) for each in module.modules())
         ),
+        "it has a hook": any(_hook_tables(module)) or any(map(any, map(_GRADIENT_HOOKS, parameters))),
         "it is not in float32 on the CPU": any(not each.is_cpu or each.dtype != torch.float32 for each in parameters),
         "its optimiser is not plain Adam, SGD or Rprop": optimizer is not None
         and (
             type(optimizer) not in _OPTIMIZERS
+            or "step" in vars(optimizer)
             or [len(group["params"]) for group in groups] != [len(parameters)]
             or any(groups[0].get(option) for option in _UNSUPPORTED_OPTIONS)
         ),
         "some of its weights are frozen": optimizer is not None and not all(each.requires_grad for each in parameters),
     }
     return next((reason for reason, applies in obstacles.items() if applies), None)
+
+
+def _hook_tables(module: Perceptron) -> list[dict[int, Any]]:
+    """Where torch keeps the hooks that would run with this module or its optimiser."""
+    tables = [getattr(each, name) for each in module.modules() for name in _MODULE_HOOKS]
+    tables += [getattr(nn.modules.module, f"_global{name}") for name in _MODULE_HOOKS]
+    if (optimizer := module.optimizer) is not None:
+        tables += [optimizer._optimizer_step_pre_hooks, optimizer._optimizer_step_post_hooks]
+        tables += [_global_optimizer_pre_hooks, _global_optimizer_post_hooks]
+    return tables
 
 
 class CompiledNetwork(Network):
@@ -70,6 +91,11 @@ class CompiledNetwork(Network):
         for parameter, view in zip(self._parameters, self._views(self._weights), strict=True):
             parameter.data = view
         self._addresses = list(map(torch.Tensor.data_ptr, self._parameters))
+        # What `is_stale` looks at, laid out so that it costs little: it runs after every callback.
+        self._hook_tables = _hook_tables(module)
+        self._children = [each._modules for each in (module, module.dense, module.activations)]
+        self._children_then = [each.copy() for each in self._children]
+        self._parameters_then = [(grad, *map(copy, hooks)) for grad, *hooks in map(_PARAMETER_STATE, self._parameters)]
         self._is_actor = module.role == "actor"
         self._masks = (NO_MASK, NO_MASK)
         self._acting_rows = -1
@@ -112,7 +138,12 @@ class CompiledNetwork(Network):
         return self._machine
 
     def is_stale(self) -> bool:
-        if self._addresses != list(map(torch.Tensor.data_ptr, self._parameters)):
+        if (
+            self._addresses != list(map(torch.Tensor.data_ptr, self._parameters))
+            or self._parameters_then != list(map(_PARAMETER_STATE, self._parameters))
+            or self._children != self._children_then
+            or any(self._hook_tables)
+        ):
             return True
         optimizer = self.module.optimizer
         return optimizer is not None and (

@@ -7,8 +7,8 @@ from numba import types
 from numba.experimental import structref
 from numba.extending import overload_method
 
-from devrl_sb3.errors import DivergenceError
-from devrl_sb3.jit import jit
+from devrl_common.errors import DivergenceError
+from devrl_sb3.jit import jit, struct_constructor
 from devrl_sb3.networks import kernels
 from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED
 from devrl_sb3.networks.normalizer import OBSERVATION_DIVERGED
@@ -37,8 +37,7 @@ class Machine(structref.StructRefProxy):
     """Holds references to the arrays that it is given, not copies."""
 
 
-structref.define_proxy(Machine, MachineType, _FIELDS)
-_construct: Any = Machine
+_construct = struct_constructor(Machine, MachineType, _FIELDS)
 
 
 @jit

@@ -75,7 +75,7 @@ class Network(ABC):
 
     @abstractmethod
     def is_stale(self) -> bool:
-        """Whether the module's memory has been replaced since this object was made."""
+        """Whether the module has changed since this object was made: its memory, a layer, a hook, or what is frozen."""
 
     @abstractmethod
     def _forward(

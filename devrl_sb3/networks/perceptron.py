@@ -97,7 +97,7 @@ class Perceptron(nn.Module):
         return weights
 
     def draw_weights(self, rng: np.random.Generator) -> None:
-        """Draw the dense layers anew, in place, but for the weights that serve only locked dimensions."""
+        """Draw the dense layers anew, in place, but for frozen weights and those that serve only locked dimensions."""
         limb_weights = self.limb_weights()
         for linear in self.linears:
             spread = THESIS_WEIGHT_SPREAD
@@ -108,4 +108,5 @@ class Perceptron(nn.Module):
                 drawn = torch.from_numpy(rng.normal(0, scale, parameter.shape)).to(parameter)
                 if not self.body.is_whole:
                     drawn = torch.where(locked_elements(parameter, limb_weights), parameter.detach(), drawn)
-                parameter.detach().copy_(drawn)
+                if parameter.requires_grad:
+                    parameter.detach().copy_(drawn)

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numba.extending import register_jitable
 
+from devrl_common.kernel_cache import JIT_IS_DISABLED
 from devrl_sb3.jit import jit
 from devrl_sb3.maths.actions import inverted
 from devrl_sb3.networks.network import Network
@@ -25,7 +26,7 @@ class Rule(Generic[Result]):
 
     def __call__(self, *arguments: Any) -> Result:
         machines = [network.as_machine() for network in arguments[: self._count]]
-        if machines[0] is None:
+        if machines[0] is None or JIT_IS_DISABLED:
             return self.interpreted(*arguments)
         return self.compiled(*machines, *arguments[self._count :])
 

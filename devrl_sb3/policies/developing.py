@@ -1,10 +1,12 @@
 """What every policy with developmental layers offers to its algorithm."""
 
 from abc import abstractmethod
+from typing import Self
 
 import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.utils import get_device
 
 from devrl_sb3.development.body import Body
 from devrl_sb3.development.weights import LimbWeights, lend_second_moments, shrink_locked
@@ -12,6 +14,11 @@ from devrl_sb3.development.weights import LimbWeights, lend_second_moments, shri
 
 class DevelopingPolicy(BasePolicy):
     body: Body
+
+    @classmethod
+    def load(cls, path: str, device: torch.device | str = "auto") -> Self:
+        # The file holds float64 tensors, which not every device takes.
+        return super().load(path, "cpu").to(get_device(device))
 
     @abstractmethod
     def limb_weights(self) -> list[LimbWeights]:

@@ -20,6 +20,7 @@ from devrl_sb3.networks.network import Network
 from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron, Role, WeightInit
 from devrl_sb3.networks.rows import Rows
+from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.developing import DevelopingPolicy
 from devrl_sb3.settings import Count, Fraction, Positive, PositiveFraction, checked
 
@@ -60,8 +61,6 @@ class MlpPolicy(DevelopingPolicy):
     critic: Perceptron
     actor_target: Perceptron
     critic_target: Perceptron
-    low: torch.Tensor
-    high: torch.Tensor
     _networks: dict[str, Network]
 
     def __init__(
@@ -104,8 +103,8 @@ class MlpPolicy(DevelopingPolicy):
         )
         self.rows = Rows(observation_space)
         self.body = Body(observation_space, action_space)
-        self.register_buffer("low", torch.tensor(action_space.low.ravel()), persistent=False)
-        self.register_buffer("high", torch.tensor(action_space.high.ravel()), persistent=False)
+        # Not buffers, since they may be in float64.
+        self.low, self.high = torch.tensor(action_space.low.ravel()), torch.tensor(action_space.high.ravel())
         rng = seeded_by_torch()
         self.actor = self._make("actor", rng)
         if critic is not None:
@@ -119,8 +118,13 @@ class MlpPolicy(DevelopingPolicy):
         with self.body.one_decision(deterministic):
             scaled = self.actor(self.rows.encode_tensor(observation))
             is_open = self.body.motors.mask(scaled.shape[:-1]) > 0
-        actions = ((self.high + self.low) / 2 + (self.high - self.low) / 2 * scaled).clamp(self.low, self.high)
-        actions = torch.where(is_open, actions, self.body.neutral_action.to(actions.dtype))
+        dtype = torch.float32 if scaled.is_mps else self.low.dtype
+        low, high, neutral = (
+            each.to(dtype).to(scaled.device) for each in (self.low, self.high, self.body.neutral_action)
+        )
+        # Halved first: the widest bounds would overflow.
+        actions = (high / 2 + low / 2 + (high / 2 - low / 2) * scaled).clamp(low, high)
+        actions = torch.where(is_open, actions, neutral)
         return actions.reshape(-1, *self.action_space.shape)
 
     def predict(
@@ -141,11 +145,18 @@ class MlpPolicy(DevelopingPolicy):
             and isinstance(observation, np.ndarray)
             and shape in (observation.shape, observation.shape[1:])
             and (deterministic or not (sensors.is_random or motors.is_random))
+            and not self.has_custom_prediction
         ):
             mask = motors.expected_mask
             actions = self.to_environment(actor.act(self.rows.encode(observation), sensors.expected_mask, mask), mask)
             return actions[0] if observation.shape == shape else actions, state
         return super().predict(observation, state, episode_start, deterministic)
+
+    @property
+    def has_custom_prediction(self) -> bool:
+        """Whether a subclass or a hook has a part in ``predict``, which must then go through torch."""
+        hooks = self._forward_hooks or self._forward_pre_hooks
+        return bool(hooks) or is_overridden(self, ("forward", "_predict", "obs_to_tensor"))
 
     def to_environment(self, actions: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
         """Actions in [-1, 1] as the environment takes them, the locked ones being exactly neutral."""
@@ -165,7 +176,7 @@ class MlpPolicy(DevelopingPolicy):
         self._networks = {name: implementation(module) for name, module in self._perceptrons().items()}
         self.layers = (self.body.sensors, self.body.motors)
         #: The lowest, the highest and the neutral action, in the environment's units.
-        self.bounds = tuple(each.cpu().numpy() for each in (self.low, self.high, self.body.neutral_action))
+        self.bounds = tuple(each.numpy() for each in (self.low, self.high, self.body.neutral_action))
         self._has_flat_actions = len(self.action_space.shape) == 1
         self.is_compiled_on_vectors = implementation is CompiledNetwork and self.rows.is_flat and self._has_flat_actions
         return self._networks

@@ -11,13 +11,13 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from threadpoolctl import threadpool_limits
 
-import devrl_envs
-from devrl_sb3.errors import DivergenceError
+from devrl_common.errors import DivergenceError
 from devrl_sb3.study.environments import Ended, import_packages, training_env
 from devrl_sb3.study.models import build_model, defaults_of
 from devrl_sb3.study.outcome import Outcome, Record, Unlock, one_line, package_versions
 from devrl_sb3.study.plan import Recipe
-from devrl_sb3.study.protocol import Protocol, Tester, own_randomness
+from devrl_sb3.study.protocol import Protocol, Tester
+from devrl_sb3.training.randomness import own_randomness
 
 # Two jobs in one process would draw from the same global generators, and neither could be repeated.
 _ONE_AT_A_TIME = threading.Lock()
@@ -52,7 +52,7 @@ def run_job(
             outcome.files = _model_files(model)
         except (Exception, SystemExit) as error:
             # SB3's learners don't check: their divergence shows as whatever error a NaN causes first.
-            diverged = isinstance(error, DivergenceError | devrl_envs.DivergenceError) or _has_diverged(model)
+            diverged = isinstance(error, DivergenceError) or _has_diverged(model)
             outcome.record.status = "diverged" if diverged else "failed"
             outcome.record.error, outcome.record.traceback = one_line(error), traceback.format_exc()
     if protocol is not None and protocol.episodes:

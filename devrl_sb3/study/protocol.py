@@ -1,48 +1,31 @@
 """The thesis's protocol: a test episode without noise after a training episode, in an environment of its own."""
 
 import math
-import random
 import time
 from array import array
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
-import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
+from devrl_common.errors import DivergenceError
 from devrl_sb3.algorithms.stretch import can_stretch, play_episode
-from devrl_sb3.errors import DivergenceError
+from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.study.environments import Ended, bare_env, testing_env
 from devrl_sb3.study.outcome import COLUMNS
 from devrl_sb3.study.plan import Recipe
+from devrl_sb3.training.randomness import own_randomness
 
 #: Where an environment has no time limit, a policy without noise may never end its episode.
 UNLIMITED_TEST_STEPS = 100_000
-
-
-@contextmanager
-def own_randomness(seed: int) -> Iterator[None]:
-    """Lend the global generators to a test. SB3's learners draw from them, and so do some environments."""
-    # ruff: disable[NPY002]
-    states = random.getstate(), np.random.get_state(), torch.default_generator.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.default_generator.manual_seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        torch.default_generator.set_state(states[2])
-    # ruff: enable[NPY002]
 
 
 class Tester:
@@ -72,7 +55,8 @@ class Tester:
         observation, _ = env.reset(seed=seed)
         policy = self.model.policy
         # A class of the user's own may predict in another way.
-        if type(self.model).predict is BaseAlgorithm.predict and type(policy) is MlpPolicy:
+        is_custom = is_overridden(self.model, ["predict"]) or is_overridden(policy, ["predict", "to_environment"])
+        if isinstance(policy, MlpPolicy) and not (is_custom or policy.has_custom_prediction):
             policy.networks()
             if can_stretch(policy):
                 rewards = play_episode(policy, env, observation)

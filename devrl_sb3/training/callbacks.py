@@ -1,6 +1,7 @@
-"""Which steps a callback has no use for, so that the collection loop need not stop at them."""
+"""What is known of callbacks: chiefly which steps one has no use for, so that the loop need not stop at them."""
 
 import math
+from collections.abc import Iterator
 
 from stable_baselines3.common.callbacks import (
     BaseCallback,
@@ -8,8 +9,11 @@ from stable_baselines3.common.callbacks import (
     CheckpointCallback,
     ConvertCallback,
     EvalCallback,
+    EventCallback,
     ProgressBarCallback,
 )
+
+from devrl_sb3.overrides import is_overridden
 
 
 def quiet_steps(callback: BaseCallback) -> float:
@@ -22,7 +26,7 @@ def quiet_steps(callback: BaseCallback) -> float:
     if own := kind.__dict__.get("quiet_steps"):
         return own(callback)
     rule = _RULES.get(kind)
-    return rule(callback) if rule else 0
+    return rule(callback) if rule and not is_overridden(callback, ("on_step", "_on_step")) else 0
 
 
 def skip_steps(callback: BaseCallback, steps: int) -> None:
@@ -37,6 +41,22 @@ def skip_steps(callback: BaseCallback, steps: int) -> None:
 
 def steps_before_multiple(callback: BaseCallback, period: int) -> int:
     return period - 1 - callback.n_calls % period
+
+
+def all_callbacks(callback: BaseCallback | None) -> Iterator[BaseCallback]:
+    """A callback, and all that it holds."""
+    if callback is not None:
+        yield callback
+    if isinstance(callback, EventCallback):
+        yield from all_callbacks(callback.callback)
+    for each in callback.callbacks if isinstance(callback, CallbackList) else ():
+        yield from all_callbacks(each)
+
+
+def close_progress_bars(callback: BaseCallback | None) -> None:
+    for each in all_callbacks(callback):
+        if isinstance(each, ProgressBarCallback) and hasattr(each, "pbar"):
+            each.pbar.close()
 
 
 _RULES = {

@@ -5,8 +5,6 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-import torch
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
@@ -16,17 +14,15 @@ from devrl_sb3.development.entries import parse_entries
 from devrl_sb3.development.gates import make_gates
 from devrl_sb3.development.schedule import Progress, Schedule, Unlock
 from devrl_sb3.development.wrappers import watch_next_step
-from devrl_sb3.errors import DivergenceError
 from devrl_sb3.maths.returns import add_rewards
 from devrl_sb3.policies.developing import DevelopingPolicy
+from devrl_sb3.training.episodes import longest_episode, never_ends
+from devrl_sb3.training.model import Model
 
 Development = Sequence[Mapping[str, Any]] | None
 
-#: Of saved models. A release that changes what they hold raises it, and migrates the earlier ones.
-FORMAT_VERSION = 1
 
-
-class Developing(BaseAlgorithm):
+class Developing(Model):
     """Keeps a schedule and applies it to the policy's body.
 
     A subclass calls ``_setup_development`` once it has a policy, ``_count_step`` after every training step, and
@@ -36,7 +32,6 @@ class Developing(BaseAlgorithm):
     policy: DevelopingPolicy
 
     def __init__(self, *args: Any, development: Development = None, **kwargs: Any) -> None:
-        self.format_version = FORMAT_VERSION
         self.development = deepcopy(development)
         #: Unlike SB3's counters, these go on through every ``learn`` and ``load``.
         self.development_progress: Progress = {"episodes": 0, "steps": 0, "unlocks": [], "stage_returns": []}
@@ -54,11 +49,26 @@ class Developing(BaseAlgorithm):
         super().set_env(env, force_reset)
         self._anatomy = anatomy
 
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        for name, tensor in self.policy.state_dict().items():
-            if not torch.isfinite(tensor).all():
-                raise DivergenceError(f"{type(self).__name__} has diverged ({name} is not finite) and is not saved")
-        super().save(*args, **kwargs)
+    def set_parameters(self, *args: Any, **kwargs: Any) -> None:
+        """As SB3's. The parameters bring the body that they had, but during ``learn`` the schedule's stays."""
+        super().set_parameters(*args, **kwargs)
+        if self.is_learning:
+            self._keep_body()
+
+    def _keep_body(self) -> None:
+        """Undo what restoring earlier weights has done to the body. Called after every callback."""
+        body = self.policy.body
+        if body.was_restored:
+            body.was_restored = False
+            body.set_neutral(self._neutral)
+            self.policy.grow(*self._openness())
+
+    def _steps_ever_made(self) -> int:
+        return self.development_progress["steps"]
+
+    def _what_awaits_episodes(self) -> str | None:
+        """What can't go on unless episodes end."""
+        return "development counts episodes" if self._schedule.awaits_episodes else None
 
     def _before_unlock(self) -> None:
         """Called before the body changes at a deterministic point."""
@@ -67,8 +77,6 @@ class Developing(BaseAlgorithm):
         """The reset operator."""
 
     def _setup_development(self) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(f"this model has format {self.format_version}, from a later devrl: upgrade to open it")
         if not isinstance(self.policy, DevelopingPolicy):
             known = ", ".join(f"{cls.__module__}.{cls.__name__}" for cls in self.policy_aliases.values())
             raise ValueError(f"{type(self).__name__}: policy should be, or derive from, one of {known}")
@@ -80,6 +88,7 @@ class Developing(BaseAlgorithm):
         gates, self._neutral = make_gates(entries, self._anatomy, self.observation_space, self.action_space)
         self._schedule = Schedule(gates, self.development_progress)
         self._episode_returns = np.zeros(self.n_envs)
+        self._steps_without_end = 0
         self.policy.body.set_neutral(self._neutral)
         self.policy.body.set_openness(*self._openness())
         self.policy.prepare_locked_weights()
@@ -95,23 +104,28 @@ class Developing(BaseAlgorithm):
         return anatomy
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        if self.env is None:
-            raise ValueError(f"{type(self).__name__} has no environment: pass env to load, or call set_env")
+        assert self.env is not None
         previous = self._last_obs
         total_timesteps, callback = super()._setup_learn(*args, **kwargs)
         if self._last_obs is not previous:  # The environments were reset.
             self._episode_returns[:] = 0
+            self._steps_without_end = 0
         if self._anatomy["limbs"]:
             watch_next_step(self.env)
         # Loaded parameters bring the body that they had, and the schedule has the last word.
+        self.policy.body.was_restored = False
         self.policy.body.set_neutral(self._neutral)
         self._develop()
+        self._episode_limit = longest_episode(self.env) * self.n_envs
         return total_timesteps, callback
 
     def _count_step(self, rewards: np.ndarray, ended: list[int]) -> None:
         """Count a step for each reward; ``ended`` lists the environments whose episode the last of them ended."""
         schedule = self._schedule
         schedule.count(len(rewards), len(ended))
+        self._steps_without_end = steps = 0 if ended else self._steps_without_end + len(rewards)
+        if steps > self._episode_limit and (waiting := self._what_awaits_episodes()):
+            raise ValueError(f"{type(self).__name__}: {never_ends(waiting, steps // self.n_envs)}")
         if schedule.awaited:
             normalizer = self._vec_normalize_env
             add_rewards(self._episode_returns, rewards if normalizer is None else normalizer.get_original_reward())
@@ -140,4 +154,5 @@ class Developing(BaseAlgorithm):
             self.logger.record(f"unlock_episode/{unlock['limb']}_{unlock['kind']}", unlock["episode"])
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_schedule", "_neutral", "_episode_returns"]
+        transient = ["_schedule", "_neutral", "_episode_returns", "_steps_without_end", "_episode_limit"]
+        return [*super()._excluded_save_params(), *transient]

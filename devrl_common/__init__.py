@@ -1,0 +1,1 @@
+"""What the environments and the learners both need, so that neither has to import the other."""

@@ -1,5 +1,0 @@
-"""Errors of our own."""
-
-
-class DivergenceError(FloatingPointError):
-    """Learning met a number that is not finite."""

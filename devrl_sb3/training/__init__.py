@@ -1,0 +1,1 @@
+"""What every algorithm shares: settings, saving and loading, development, callbacks and memories."""
