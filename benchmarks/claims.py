@@ -73,7 +73,7 @@ def interval(estimate: Estimate) -> str:
 
 def table_row(results: dict[str, Result], claim: Claim) -> str:
     better, worse = results[claim.better], results[claim.worse]
-    chance = probability_of_beating(better.scores[better.end], worse.scores[worse.end])
+    chance = probability_of_beating(better.scores_to_compare(better.end), worse.scores_to_compare(worse.end))
     cells = [claim.better, interval(better.estimate), claim.worse, interval(worse.estimate)]
     cells += ["{:.2f} [{:.2f}, {:.2f}]".format(*chance), verdict(results, claim)]
     return f"| {claim.score} at {better.end:,} | {' | '.join(cells)} |"

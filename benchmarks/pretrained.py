@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from devrl_sb3.cli.pretrained import play
+from devrl_sb3.config.building import algorithm_class
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.pretrained import agent_file, load_agent, save_agent
 from devrl_sb3.study.folder import Folder
-from devrl_sb3.study.models import algorithm_class
 
 RUNS = {"cartpole": "CMA-ES", "acrobot": "CMA-ES", "half-cheetah-long": "ThesisDDPG", "humanoid": "PeNFAC"}
 CLIP = Path(__file__).parents[1] / "docs" / "results" / "agents.gif"

@@ -33,7 +33,7 @@ class _Cache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any], dependencies: str) -> None:
         super().__init__(function)
         version = f"{numba.__version__} {self._impl.locator.get_source_stamp()} {dependencies}"
-        self._cache_file = _CheckedFiles(Path(self._cache_path, self._impl.filename_base), version)  # type: ignore[assignment]
+        self._cache_file = _CheckedFiles(Path(self._cache_path, self._impl.filename_base), version)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(Exception):

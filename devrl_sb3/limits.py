@@ -18,7 +18,7 @@ LIMITS = {
     **dict.fromkeys(("iterations", "critic_iterations", "critic_steps", "actor_steps", "gradient_steps"), 1_000_000),
     **dict.fromkeys(("batch_size", "buffer_episodes", "episodes_per_update", "stats_window_size"), 10_000_000),
     **dict.fromkeys(("buffer_size", "n_steps"), 10**9),
-    **dict.fromkeys(("n_timesteps", "steps", "episodes"), 10**12),
+    **dict.fromkeys(("n_timesteps", "steps"), 10**12),
 }
 WIDEST_LAYER = 65_536
 MOST_LAYERS = 1_000

@@ -74,6 +74,13 @@ def unknown(kind: str, name: Any, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}{hint}; known: {', '.join(names) or 'none'}"
 
 
+def copy_containers(value: Any) -> Any:
+    """Unlike ``deepcopy``, this shares what they hold, such as a trained network."""
+    if type(value) is dict:
+        return {key: copy_containers(item) for key, item in value.items()}
+    return [copy_containers(item) for item in value] if type(value) is list else value
+
+
 @cache
 def _rule(cls: type, name: str) -> TypeAdapter[Any]:
     annotation = constructor_parameters(cls)[name].annotation

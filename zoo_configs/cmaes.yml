@@ -7,8 +7,10 @@ default:
 
 DevRL/CartPole-v0:
   policy: MlpPolicy
-  n_timesteps: 500_000
+  n_timesteps: 1_000_000
   sigma: 1
+  # The start is random, so one episode ranks a candidate poorly. A smaller population sometimes settles off the target.
+  population_size: 40
   policy_kwargs: {net_arch: []}
 
 DevRL/Acrobot-v0:

@@ -188,8 +188,9 @@ class ActorCritic(Learner):
     def _setup_model(self) -> None:
         super()._setup_model()
         # Before the networks are bound, since Rprop takes its first step size from the rate.
-        for optimizer, schedule in zip(self._optimizers(), (self.lr_schedule, self.critic_lr_schedule), strict=True):
-            update_learning_rate(optimizer, schedule(1.0))
+        first_rates = self.lr_schedule(1.0), self.critic_lr_schedule(1.0)
+        for optimizer, rate in zip(self._optimizers(), first_rates, strict=True):
+            update_learning_rate(optimizer, rate)
         self._returns = np.zeros(self.n_envs)
         self._scale = 1.0 if self.reward_scale == "auto" else self.reward_scale
         self._critic_errors = np.empty(0)

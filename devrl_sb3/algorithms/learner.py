@@ -60,6 +60,8 @@ class Learner(Developing):
     policy: MlpPolicy
     learning_rate: Any = 0.0  # SB3 wants one, even of a search.
     _last_obs: Any
+    _normalization: Normalization | None
+    _last_raw: np.ndarray | None  # `_last_obs` as rows, before normalisation.
 
     def __init__(
         self,
@@ -358,8 +360,7 @@ class Learner(Developing):
         self.policy.to(self.device)
         self._setup_development()
         self._logged_at = -1
-        self._normalization: Normalization | None = None
-        self._last_raw: np.ndarray | None = None
+        self._normalization = self._last_raw = None
         # In these units a locked action's scaled neutral is the neutral itself.
         unit = gym.spaces.Box(-1, 1, (self.policy.body.motors.size,))
         self._has_unit_actions = self.action_space.dtype == unit.dtype and all(

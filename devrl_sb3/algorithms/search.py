@@ -19,7 +19,7 @@ from devrl_sb3.development.weights import locked_elements
 from devrl_sb3.maths.returns import add_rewards
 from devrl_sb3.networks.network import Network
 from devrl_sb3.networks.perceptron import Perceptron
-from devrl_sb3.training.episodes import never_ends, time_limit
+from devrl_sb3.training.episodes import EndlessEpisodeError, never_ends, time_limit
 
 #: Candidates from one contest to the next. The first rounds are shorter, so that a short run keeps something good.
 ROUND = 25
@@ -224,7 +224,8 @@ class Search(Learner):
     def _on_load(self, changed: set[str]) -> None:
         self._champion = Contestant(self._kept_weights())
 
-    def _what_awaits_episodes(self) -> str:
+    @property
+    def awaits_episodes(self) -> str:
         return "a search scores whole episodes"
 
     def _on_budget_spent(self) -> None:
@@ -233,7 +234,7 @@ class Search(Learner):
         assert self.env is not None
         steps = self._steps_without_end // self.n_envs
         if steps >= _ENOUGH_FOR_AN_EPISODE and time_limit(self.env) is None:
-            raise ValueError(f"{type(self).__name__}: {never_ends(self._what_awaits_episodes(), steps)}")
+            raise EndlessEpisodeError(f"{type(self).__name__}: {never_ends(self.awaits_episodes, steps)}")
         warnings.warn(
             f"{type(self).__name__} is still untrained: no episode has ended in {steps:,} steps", stacklevel=3
         )

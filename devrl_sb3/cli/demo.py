@@ -19,9 +19,9 @@ from stable_baselines3.common.vec_env import VecEnv, sync_envs_normalization
 
 from devrl_sb3 import ALGORITHM_NAMES
 from devrl_sb3.cli.errors import CommandError
-from devrl_sb3.cli.experiment import Experiment
 from devrl_sb3.cli.flags import parse
 from devrl_sb3.cli.registry import register, zoo_settings
+from devrl_sb3.cli.train import CommandExperiment
 
 ALGORITHM = "nfac"
 ENV_ID = "DevRL/HalfCheetah-v0"
@@ -33,7 +33,7 @@ def demo(argv: list[str]) -> int:
     register()
     args = _read_flags(argv)
     print(f"{ALGORITHM_NAMES[ALGORITHM]} learns on {ENV_ID} for {args.steps:,} steps, with seed {args.seed}.")
-    experiment = Experiment(
+    experiment = CommandExperiment(
         Namespace(algo=ALGORITHM, env=ENV_ID, **vars(args)),
         ALGORITHM,
         ENV_ID,
@@ -83,7 +83,7 @@ def _read_flags(argv: list[str]) -> Namespace:
     return args
 
 
-def _train(experiment: Experiment) -> tuple[BaseAlgorithm, dict[int, float]]:
+def _train(experiment: CommandExperiment) -> tuple[BaseAlgorithm, dict[int, float]]:
     """Train and save a model. Return it with its test returns, by step."""
     result = experiment.setup_experiment()
     assert result is not None  # Only tuning gives no model.

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from devrl_sb3.config.errors import ConfigError
+
 
 class CommandError(Exception):
     """A command cannot go on. Its message is all that the user is shown."""
@@ -16,7 +18,9 @@ def blaming_input() -> Iterator[None]:
     except CommandError:
         raise
     except Exception as error:
-        speaks_for_itself = isinstance(error, ValueError | TypeError | AssertionError) or type(error) is LookupError
+        speaks_for_itself = (
+            isinstance(error, ConfigError | ValueError | TypeError | AssertionError) or type(error) is LookupError
+        )
         raise CommandError(
             str(error) if speaks_for_itself and str(error) else f"{type(error).__name__}: {error}"
         ) from error

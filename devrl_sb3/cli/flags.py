@@ -5,7 +5,6 @@ one place where its flags can be extended and checked without copying them.
 """
 
 import difflib
-import importlib
 from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,8 +15,9 @@ from unittest.mock import patch
 import gymnasium as gym
 import rl_zoo3.utils
 
-from devrl_sb3.cli.configs import nearest_id, read_yaml
 from devrl_sb3.cli.errors import CommandError, blaming_input
+from devrl_sb3.config.environments import allow_local_modules, import_packages, nearest_id
+from devrl_sb3.config.python_text import python_or_yaml
 from devrl_sb3.settings import unknown
 
 
@@ -61,14 +61,27 @@ def parse(parser: ArgumentParser, argv: Sequence[str]) -> Namespace:
     return args
 
 
+def import_gym_packages(argv: Sequence[str]) -> None:
+    """Before the Zoo builds its parser, which lists the algorithms: a package may add one."""
+    allow_local_modules()  # For a wrapper, a callback or a configuration too.
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--gym-packages", nargs="*", default=[])
+    with blaming_input():
+        import_packages(parser.parse_known_args(argv)[0].gym_packages)
+
+
 def registered_id(env_id: str, packages: Sequence[str]) -> str:
-    """Import the packages that register environments, and check the id. It may be written ``package:id``."""
+    """Check the id. It may be written ``package:id``."""
     package, _, env_id = env_id.rpartition(":")
-    for name in filter(None, [*packages, package]):
-        importlib.import_module(name)
+    import_packages(filter(None, [*packages, package]))
     if env_id not in gym.registry:
         _refuse(f"unknown environment {env_id!r}{_hint(nearest_id(env_id))}")
     return env_id
+
+
+def check_count(args: Namespace, name: str, limit: int) -> None:
+    if (value := getattr(args, name)) is not None and not 1 <= value <= limit:
+        _refuse(f"--{name.replace('_', '-')} should be at least 1 and at most {limit:,}, not {value}")
 
 
 def _hint(nearest: str | None) -> str:
@@ -92,8 +105,5 @@ def _store_pairs(action: Action, parser: ArgumentParser, args: Namespace, pairs:
         key, _, text = pair.partition(":")
         if not key.isidentifier() or not text.strip():
             _refuse(f"{flag} takes key:value pairs, each quoted if it holds a space, not {pair!r}")
-        try:
-            stored[key] = eval(text, dict(vars(rl_zoo3.utils)))
-        except (NameError, SyntaxError):
-            stored[key] = read_yaml(text)
+        stored[key] = python_or_yaml(text)
     setattr(args, action.dest, stored)

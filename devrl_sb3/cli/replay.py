@@ -5,18 +5,26 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 from unittest.mock import patch
 
 import gymnasium as gym
 import rl_zoo3.enjoy
+import rl_zoo3.utils
 from rl_zoo3 import ALGOS
 from rl_zoo3.utils import EnvironmentName
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from devrl_sb3.cli.errors import CommandError, blaming_input
-from devrl_sb3.cli.flags import registered_id, zoo_flags
+from devrl_sb3.cli.flags import check_count, import_gym_packages, registered_id, zoo_flags
 from devrl_sb3.cli.pretrained import enjoy_pretrained
-from devrl_sb3.cli.registry import is_ours, register
+from devrl_sb3.config.environments import share_statistics
+from devrl_sb3.config.registry import is_ours, register
+from devrl_sb3.limits import LIMITS
+from devrl_sb3.zoo.run_folder import statistics_of
 
 # The Zoo shrinks the replay buffer only for the names that it knows.
 WITH_LARGE_BUFFER = ("dev_ddpg", "dev_td3", "dev_sac", "thesis_ddpg")
@@ -26,7 +34,7 @@ ZOO_DEFAULT_FOLDER = "rl-trained-agents"
 def enjoy(argv: list[str]) -> int:
     if "--pretrained" in argv:
         return enjoy_pretrained(argv)
-    with _replaying(), zoo_flags("enjoy", argv, extend=_mention_pretrained, check=_check):
+    with _replaying(argv), zoo_flags("enjoy", argv, extend=_mention_pretrained, check=_check):
         try:
             rl_zoo3.enjoy.enjoy()
         except gym.error.DependencyNotInstalled as error:
@@ -35,16 +43,38 @@ def enjoy(argv: list[str]) -> int:
 
 
 def record_video(argv: list[str]) -> int:
-    with _replaying(), zoo_flags("record_video", argv, extend=_add_gym_packages, check=_check):
+    with _replaying(argv), zoo_flags("record_video", argv, extend=_add_gym_packages, check=_check):
         runpy.run_module("rl_zoo3.record_video", run_name="__main__")
     return 0
 
 
 @contextmanager
-def _replaying() -> Iterator[None]:
+def _replaying(argv: list[str]) -> Iterator[None]:
+    """Stand between the Zoo's script and the two things that it makes, so that the second can mend the first."""
     register()
-    loaders = {algo: SimpleNamespace(load=partial(ALGOS[algo].load, buffer_size=1)) for algo in WITH_LARGE_BUFFER}
-    with patch.dict(ALGOS, loaders), blaming_input():
+    import_gym_packages(argv)
+    create_test_env, envs = rl_zoo3.utils.create_test_env, []
+
+    def create_env(*args: Any, **kwargs: Any) -> VecEnv:
+        envs.append(create_test_env(*args, **kwargs))
+        return envs[-1]
+
+    def load(algo: str, cls: type[BaseAlgorithm], path: str, **options: Any) -> BaseAlgorithm:
+        # The Zoo gives a best model or a checkpoint the run's final statistics.
+        if unwrap_vec_normalize(envs[-1]) is not None:
+            share_statistics(envs[-1], statistics_of(Path(path)))
+        if algo in WITH_LARGE_BUFFER:
+            options["buffer_size"] = 1
+        model = cls.load(path, **options)
+        envs[-1].seed(options["seed"])  # A loaded model seeds its environment as one that goes on training.
+        return model
+
+    with (
+        patch.dict(ALGOS, {algo: SimpleNamespace(load=partial(load, algo, cls)) for algo, cls in ALGOS.items()}),
+        patch.object(rl_zoo3.utils, "create_test_env", create_env),
+        patch.object(rl_zoo3.enjoy, "create_test_env", create_env),
+        blaming_input(),
+    ):
         yield
 
 
@@ -59,6 +89,7 @@ def _add_gym_packages(parser: ArgumentParser) -> None:
 
 def _check(args: Namespace) -> None:
     args.env = EnvironmentName(registered_id(args.env.gym_id, args.gym_packages))
+    check_count(args, "n_envs", LIMITS["n_envs"])
     # The default is the Zoo's own collection, which it would search for online. `train` writes to logs.
     if args.folder == ZOO_DEFAULT_FOLDER and is_ours(args.algo, args.env.gym_id):
         args.folder = "logs"

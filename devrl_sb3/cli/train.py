@@ -2,20 +2,49 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 from zipfile import is_zipfile
 
 import rl_zoo3.train
+from stable_baselines3.common.base_class import BaseAlgorithm
 
-from devrl_sb3.cli.errors import CommandError
-from devrl_sb3.cli.experiment import Experiment
-from devrl_sb3.cli.flags import registered_id, zoo_flags
-from devrl_sb3.cli.registry import register
+from devrl_common.errors import DivergenceError
+from devrl_sb3.cli.errors import CommandError, blaming_input
+from devrl_sb3.cli.flags import check_count, import_gym_packages, registered_id, zoo_flags
+from devrl_sb3.config.registry import register
+from devrl_sb3.limits import LIMITS
+from devrl_sb3.training.episodes import EndlessEpisodeError
+from devrl_sb3.zoo.experiment import Experiment
+
+_COUNTS = {"eval_episodes": 10**6, "n_eval_envs": LIMITS["n_envs"], "n_evaluations": 10**6, "n_trials": 10**9}
+
+
+class CommandExperiment(Experiment):
+    """Reports the faults that are the user's, or the run's, in one line."""
+
+    def setup_experiment(self) -> Any:
+        with blaming_input():
+            return super().setup_experiment()
+
+    def hyperparameters_optimization(self) -> None:
+        with blaming_input():
+            super().hyperparameters_optimization()
+
+    def learn(self, model: BaseAlgorithm) -> None:
+        try:
+            super().learn(model)
+        except DivergenceError as error:
+            step = model.num_timesteps
+            raise CommandError(f"training diverged by step {step}, and its model was not saved: {error}") from error
+        except EndlessEpisodeError as error:
+            raise CommandError(str(error)) from error
 
 
 def train(argv: list[str]) -> int:
     register()
-    with zoo_flags("train", argv, check=_check), patch.object(rl_zoo3.train, "ExperimentManager", Experiment):
+    import_gym_packages(argv)
+    with zoo_flags("train", argv, check=_check), patch.object(rl_zoo3.train, "ExperimentManager", CommandExperiment):
         rl_zoo3.train.train()
     return 0
 
@@ -24,12 +53,11 @@ def _check(args: Namespace) -> None:
     args.env = registered_id(args.env, args.gym_packages)
     if args.seed >= 2**32:
         raise CommandError(f"--seed should be below 2**32, not {args.seed}")
-    for name in ("eval_episodes", "n_eval_envs", "n_evaluations", "n_trials"):
-        if (value := getattr(args, name)) is not None and value < 1:
-            raise CommandError(f"--{name.replace('_', '-')} should be at least 1, not {value}")
+    for name, limit in _COUNTS.items():
+        check_count(args, name, limit)
     # The Zoo would take these to mean "as configured", or fail at the first log.
-    if args.n_timesteps == 0 or args.log_interval == 0:
-        raise CommandError("--n-timesteps and --log-interval cannot be 0")
+    if args.n_timesteps == 0 or args.n_timesteps < -1 or args.log_interval == 0:
+        raise CommandError("--n-timesteps should be at least 1, and --log-interval cannot be 0")
     if args.trained_agent:
         if args.optimize_hyperparameters:
             raise CommandError("-i cannot be combined with --optimize: each trial starts afresh")

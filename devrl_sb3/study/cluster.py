@@ -3,21 +3,25 @@
 import gc
 import itertools
 import logging
+import multiprocessing
 import queue
 import signal
+import threading
 import time
 import uuid
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from multiprocessing import resource_tracker
 
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster, Reschedule, Worker, get_worker
 
+from devrl_sb3.config.errors import one_line
 from devrl_sb3.study.errors import ClusterError
-from devrl_sb3.study.outcome import Outcome, Record, one_line
-from devrl_sb3.study.plan import Recipe
+from devrl_sb3.study.outcome import Outcome, Record
+from devrl_sb3.study.plan import Criterion, Recipe
 from devrl_sb3.study.progress import Job, Progress
 
 #: Seconds between two reports of a job's progress, and between two counts of the workers.
@@ -63,7 +67,9 @@ class Cluster:
             # No more jobs than workers: Dask blames a worker's death on every job that was queued there.
             progress.workers = self._count_workers(progress)
             for index, job in itertools.islice(waiting, max(0, max(1, progress.workers) - len(running))):
-                future = self.client.submit(work, job.run.recipe, job.seed, packages, topic, key=f"{topic}-{index}")
+                future = self.client.submit(
+                    work, job.run.recipe, job.seed, job.best_by, packages, topic, key=f"{topic}-{index}"
+                )
                 running[future.key] = future, job
                 future.add_done_callback(news.put)
 
@@ -108,12 +114,32 @@ def connect(address: str | None, workers: int | None, job_count: int) -> Iterato
     """The scheduler at ``address``, or else local processes that listen on loopback only."""
     with ExitStack() as stack:
         try:
-            target = address or stack.enter_context(_local_cluster(min(workers or CPU_COUNT, job_count)))
+            with nullcontext() if address else _holding_ctrl_c():
+                target = address or stack.enter_context(_local_cluster(min(workers or CPU_COUNT, job_count)))
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, RuntimeError, ValueError) as error:
             what = f"reach the scheduler at {address}" if address else "start the workers"
             raise ClusterError(f"can't {what} ({one_line(error)})") from None
         yield Cluster(client)
+
+
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Put Ctrl-C off until the block ends. Processes that start within it never see one, not even as they import."""
+    if not hasattr(signal, "pthread_sigmask") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it later would let the signal through again.
+    pressed: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager
@@ -140,10 +166,12 @@ def dask_setup(worker: Worker) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def work(recipe: Recipe, seed: int, packages: Sequence[str], topic: str) -> Outcome:
+def work(recipe: Recipe, seed: int, best_by: Criterion, packages: Sequence[str], topic: str) -> Outcome:
     """What a worker runs."""
     from devrl_sb3.study.job import run_job  # The scheduler imports this module too, and has no use for torch.
 
+    # Dask's workers are daemons, which Python forbids to have children. An environment's simulator may be one.
+    multiprocessing.current_process().daemon = False
     worker = get_worker()
     key = worker.get_current_task()
     started = reported = time.monotonic()
@@ -159,7 +187,7 @@ def work(recipe: Recipe, seed: int, packages: Sequence[str], topic: str) -> Outc
         worker.log_event(topic, (key, share, now - started))
 
     try:
-        return run_job(recipe, seed, packages, on_progress)
+        return run_job(recipe, seed, packages, on_progress, best_by)
     except _Abandoned:
         raise Reschedule from None  # If the study still wants this job, another worker takes it.
     finally:

@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import yaml
 from pydantic import Field, TypeAdapter, ValidationError
 
+from devrl_sb3.config.reading import read
 from devrl_sb3.settings import Count, Whole, explain
 from devrl_sb3.study import catalogue
 from devrl_sb3.study.errors import ClusterError, StudyError
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.plan import Plan
 from devrl_sb3.study.planning import Overrides, load_plan
-from devrl_sb3.study.reading import read
-from devrl_sb3.study.schema import Measure, Score, parse
+from devrl_sb3.study.schema import Length, Measure, Score, parse
 
 if TYPE_CHECKING:
     from devrl_sb3.study.report import Findings
 
 SEEDS_LOST, REFUSED, STOPPED, INTERRUPTED = 1, 2, 3, 130
+MOST_WORKERS = 4096
 _GO_ON = "Every finished seed is kept, and the same command goes on from there."
 
 
@@ -32,7 +33,7 @@ def study(argv: list[str]) -> int:
         description="Train every run of a study on many seeds, and write one report. Run it again to resume.",
         epilog="Exit status: 0 all seeds finished; 1 some diverged or failed; 2 refused; 3 stopped; 130 interrupted.",
     )
-    count = _argument(Count)
+    count = _argument(Length)
     parser.add_argument("study", nargs="?", metavar="FILE", help="a study file, or a name from --list")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the study's folder (default: results/NAME)")
     parser.add_argument("--list", action="store_true", help="list the studies that come with devrl")
@@ -47,7 +48,12 @@ def study(argv: list[str]) -> int:
     size("--first-seed", type=_argument(Annotated[Whole, Field(le=10**9)]), metavar="N", help="the first seed")
     group = parser.add_argument_group("where it runs")
     where = group.add_mutually_exclusive_group().add_argument
-    where("--workers", type=count, metavar="N", help="local processes (default: one for each core)")
+    where(
+        "--workers",
+        type=_argument(Annotated[Count, Field(le=MOST_WORKERS)]),
+        metavar="N",
+        help="local processes (default: one for each core)",
+    )
     where("--scheduler", metavar="ADDRESS", help="a running Dask scheduler, such as tcp://10.0.0.1:8786")
     group.add_argument(
         "--gym-packages",
@@ -137,6 +143,8 @@ def _print(findings: "Findings", folder: Folder) -> None:
     for result in findings.main:
         value, low, high = map(number, result.estimate)
         print(f"  {value:>8}  {result.label}" + (f" ({low} to {high})" if low != "–" else ""))
+    for caution in findings.cautions:
+        print(caution)
     print(f"Jobs: {', '.join(f'{count:,} {status}' for status, count in findings.tally.items() if count)}.")
     print(f"Report: {folder.path / 'report.html'}")
 

@@ -8,15 +8,16 @@ import pandas as pd
 from devrl_sb3.study.schema import Score
 
 Axis = Literal["episodes", "steps", "cpu_seconds"]
-Form = Literal["best", "rolling"]
+#: The score as it would have been had training ended there, then the thesis's two forms.
+Form = Literal["score", "best", "rolling"]
 
 AXES: dict[Axis, str] = {"episodes": "episode", "steps": "step", "cpu_seconds": "cpu_seconds"}
-FORMS: tuple[Form, ...] = ("best", "rolling")
+FORMS: tuple[Form, ...] = ("score", "best", "rolling")
 WINDOW = 10
 FINAL_SHARE = 0.1
 
 
-def form(values: np.ndarray, name: Form) -> np.ndarray:
+def form(values: np.ndarray, name: Literal["best", "rolling"]) -> np.ndarray:
     """The thesis's two forms: the best so far, and the maximum of the last ten."""
     if name == "best":
         return np.maximum.accumulate(values)
@@ -30,13 +31,18 @@ def sample(x: np.ndarray, values: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 def score(x: np.ndarray, values: np.ndarray, end: float, name: Score) -> float:
     """One number for a seed, from its ``values`` up to ``end``. NaN if it has none by then."""
-    count = np.searchsorted(x, end, side="right")
-    x, values = x[:count], values[:count]
-    if not count:
-        return np.nan
+    return float(scores(x, values, np.array([end]), name)[0])
+
+
+def scores(x: np.ndarray, values: np.ndarray, ends: np.ndarray, name: Score) -> np.ndarray:
+    """The score at each of ``ends``."""
     if name == "best":
-        return float(values.max())
+        return sample(x, form(values, "best"), ends)
+    # With several environments, episodes may end on the same step. They then share it.
+    places, firsts, counts = np.unique(x, return_index=True, return_counts=True)
+    means = np.add.reduceat(values, firsts) / counts if len(x) else values
     if name == "mean":  # The area under the curve: by steps, a long episode weighs more than a short one.
-        return float(np.average(values, weights=np.diff(x, prepend=0)))
-    last = values[x > end * (1 - FINAL_SHARE)]
-    return float(last.mean() if len(last) else values[-1])
+        return sample(places, np.cumsum(means * np.diff(places, prepend=0)) / places, ends)
+    starts, stops = (np.searchsorted(x, each, side="right") for each in (ends * (1 - FINAL_SHARE), ends))
+    latest = sample(places, means, ends)
+    return np.array([values[a:b].mean() if a < b else last for a, b, last in zip(starts, stops, latest, strict=True)])

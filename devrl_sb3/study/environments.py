@@ -1,18 +1,15 @@
-"""Makes a recipe's environments, wrapped in the order that RL Zoo wraps them."""
+"""A recipe's environments, which report their episodes to the protocol."""
 
 import importlib
 from collections.abc import Iterable
-from copy import deepcopy
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-import devrl_envs  # noqa: F401 (registers the ids)
+from devrl_sb3.config.environments import import_packages, make_env, share_statistics
 from devrl_sb3.study.plan import Recipe
-from devrl_sb3.vec_env import LeanVecEnv
 
 #: The return and the length of episodes that have ended.
 Ended = list[tuple[float, int]]
@@ -32,44 +29,19 @@ class _ReportingMonitor(Monitor):
         return super().reset(**kwargs)
 
 
-def import_packages(packages: Iterable[str], env_id: str) -> None:
-    for package in packages:
-        importlib.import_module(package)
+def register_env(packages: Iterable[str], env_id: str) -> None:
+    import_packages(packages)
     if env_id not in gym.registry:  # Only then is RL Zoo worth its seconds: it registers a few environments.
         importlib.import_module("rl_zoo3.import_envs")
 
 
-def bare_env(recipe: Recipe) -> gym.Env:
-    return gym.make(recipe.env, **deepcopy(recipe.setup["env_kwargs"]))
-
-
 def training_env(recipe: Recipe, ended: Ended) -> VecEnv:
-    env: VecEnv = LeanVecEnv([partial(_monitored, recipe, ended)] * recipe.setup["n_envs"])
-    if recipe.setup["normalize"]:
-        env = VecNormalize(env, **recipe.setup["normalize"])
-    return _stacked(recipe, env)
+    return make_env(recipe, recipe.setup["n_envs"], lambda env, _: _ReportingMonitor(env, ended))
 
 
 def testing_env(recipe: Recipe, ended: Ended, trained: VecNormalize | None) -> VecEnv:
     """One environment that reads the statistics of ``trained``, and never updates them."""
-    env: VecEnv = LeanVecEnv([partial(_monitored, recipe, ended)])
-    if trained is not None and trained.norm_obs:
-        env = VecNormalize(env, **recipe.setup["normalize"] | {"training": False, "norm_reward": False})
-        env.obs_rms = trained.obs_rms
-    return _stacked(recipe, env)
-
-
-def _monitored(recipe: Recipe, ended: Ended) -> gym.Env:
-    env = _ReportingMonitor(bare_env(recipe), ended)
-    if not recipe.setup["env_wrapper"]:
-        return env
-    # Wrappers come from the installed Zoo configurations only: a study file can't name one.
-    from rl_zoo3.utils import get_wrapper_class
-
-    wrap = get_wrapper_class(recipe.setup)
-    assert wrap is not None
-    return wrap(env)
-
-
-def _stacked(recipe: Recipe, env: VecEnv) -> VecEnv:
-    return VecFrameStack(env, recipe.setup["frame_stack"]) if recipe.setup["frame_stack"] else env
+    env = make_env(recipe, 1, lambda env, _: _ReportingMonitor(env, ended), training=False)
+    if trained is not None:
+        share_statistics(env, trained)
+    return env

@@ -1,15 +1,10 @@
 """What a study tells its user, without a traceback."""
 
-#: The keys and indices that lead to a value in a study file.
-Place = tuple[str | int, ...]
+from devrl_sb3.config.errors import ConfigError
 
 
-class StudyError(Exception):
+class StudyError(ConfigError):
     """The file, a flag or the folder is refused. Nothing has been trained or changed."""
-
-    def __init__(self, message: str, *place: str | int) -> None:
-        super().__init__(message)
-        self.place: Place = place
 
 
 class ClusterError(Exception):

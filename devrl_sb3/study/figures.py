@@ -75,7 +75,7 @@ def number(value: float) -> str:
 
 
 def learning_curves(plan: Plan, drawn: Sequence[tuple[Result, str]], axis: Axis) -> Figure:
-    """Median and quartiles, in the thesis's two forms side by side."""
+    """The score along training, and beside it the thesis's two forms."""
     longest = max(result.x[axis][-1] for result, _ in drawn)
     label, scale = _time_unit(longest) if axis == "cpu_seconds" else (f"training {axis}", 1)
     legend: list[tuple[Artist, str]] = [
@@ -91,10 +91,11 @@ def learning_curves(plan: Plan, drawn: Sequence[tuple[Result, str]], axis: Axis)
     columns = max(1, min(len(legend), 120 // (8 + max(len(line) for _, text in legend for line in text.split("\n")))))
     lines = sum(text.count("\n") + 1 for _, text in legend)
     figure = Figure(figsize=(WIDTH, 3.4 + 0.2 * math.ceil(lines / columns)))
-    panels = figure.subplots(1, 2, sharey=True)
+    panels = figure.subplots(1, 3, sharey=True, width_ratios=(3, 2, 2))
     extreme = "minimum" if plan.lower_is_better else "maximum"
     counted = "tests" if plan.measure.startswith("test") else "episodes"
-    titles = "Best so far", f"Rolling {extreme} over {WINDOW} {counted}"
+    scored = {"final": "mean of the last tenth", "best": "the best", "mean": "mean so far"}[plan.score]
+    titles = f"Score: {scored}", "Best so far", f"{extreme.capitalize()} of the last {WINDOW} {counted}"
     for panel, form, title in zip(panels, FORMS, titles, strict=True):
         for result, colour in drawn:
             band = result.band(axis, form)
@@ -111,7 +112,7 @@ def learning_curves(plan: Plan, drawn: Sequence[tuple[Result, str]], axis: Axis)
         panel.grid(True)
         panel.set_axisbelow(True)
         if axis != "cpu_seconds":
-            panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
+            panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
             panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     panels[0].set_ylabel(measure_name(plan))
     figure.legend(*zip(*legend, strict=True), loc="outside lower center", ncols=columns)
@@ -203,7 +204,7 @@ def _mark_unlocks(panel: Axes, drawn: Sequence[tuple[Result, str]], axis: Axis, 
 
 def _time_unit(seconds: float) -> tuple[str, int]:
     unit, scale = ("hours", 3600) if seconds > 7200 else ("minutes", 60) if seconds > 180 else ("seconds", 1)
-    return f"CPU time of training ({unit})", scale
+    return f"CPU {unit} of training", scale
 
 
 def _wrapped(text: str, width: int) -> str:

@@ -1,12 +1,16 @@
 """A study's folder. A seed counts once its record is there, which is written last; no file is ever half written."""
 
 import hashlib
+import io
 import json
 import os
+import pickletools
 import re
 import uuid
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -14,7 +18,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from devrl_sb3.study.errors import StudyError
-from devrl_sb3.study.outcome import Outcome, Record
+from devrl_sb3.study.outcome import COLUMNS, Outcome, Record
 from devrl_sb3.study.plan import FORMAT, Plan, Recipe, Run
 
 _PARTIAL = ".partial"
@@ -27,15 +31,15 @@ Model = TypeVar("Model", bound=BaseModel)
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of ``path`` once it is whole and on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
+    unfinished = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
     try:
-        with partial.open("wb") as stream:
+        with unfinished.open("wb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(path)
+        unfinished.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
 def write(path: Path, content: bytes) -> None:
@@ -74,11 +78,70 @@ class Folder:
         """How many seeds have ended, with those that the present plan no longer asks for."""
         return sum(1 for _ in self.path.glob("runs/*/seed-*.json"))
 
+    def curve(self, run: Run, seed: int, record: Record) -> bytes:
+        """A seed's CSV file, or a ``ValueError`` that says how it differs from what its record describes."""
+        try:
+            content = self.seed_file(run, seed, ".csv").read_bytes()
+        except FileNotFoundError:
+            raise ValueError("it is missing") from None
+        rows = content.rstrip().splitlines()[1:]
+        # A failed seed's curve is replaced when it is tried again, which may be happening now.
+        if record.status == "failed":
+            return content
+        if len(rows) != record.episodes:
+            raise ValueError(f"{len(rows)} rows for {record.episodes} episodes")
+        *fields, seconds = rows[-1].split(b",")
+        if len(fields) != len(COLUMNS) - 1 or float(seconds or "nan") != record.cpu_seconds:
+            raise ValueError("its last row is cut")
+        return content
+
+    def damaged_models(self, run: Run, records: dict[int, Record]) -> dict[int, str]:
+        """The finished seeds whose models are not as they were written, with what is wrong."""
+        finished = {seed: record for seed, record in records.items() if record.status == "finished"}
+        # Format 1 does not say which files it wrote, and its folders are also passed on without any model.
+        has_models = any(self.seed_file(run, seed, ".zip").exists() for seed in finished)
+        expected = dict.fromkeys([".zip", *[".vecnormalize.pkl"] * bool(run.recipe.setup["normalize"])] * has_models)
+        damaged = {}
+        for seed, record in finished.items():
+            for suffix, checksum in (expected if record.checksums is None else record.checksums).items():
+                path = self.seed_file(run, seed, suffix)
+                if not (path.exists() and _is_whole(path.read_bytes(), suffix, checksum)):
+                    damaged[seed] = f"{path.name} is {'damaged' if path.exists() else 'missing'}"
+        return damaged
+
+    def unsettled(self, run: Run) -> dict[int, str]:
+        """The run's seeds that have to be trained, with the reason where their files had been lost or damaged."""
+        records = {seed: record for seed, record in self.records(run).items() if record.status != "failed"}
+        # Another revision would give another curve, and the score is worth more than the model.
+        reasons = self.damaged_models(run, records) if self._is_same_revision(run) else {}
+        for seed, record in records.items():
+            try:
+                if record.episodes:
+                    self.curve(run, seed, record)
+            except ValueError as error:
+                reasons[seed] = f"{self.seed_file(run, seed, '.csv').name} is damaged ({error})"
+        return {seed: reasons.get(seed, "") for seed in run.seeds if seed in reasons or seed not in records}
+
     def save(self, run: Run, seed: int, outcome: Outcome) -> None:
         if not (settings := self._home(run) / "settings.json").exists():
             write(settings, _dump(run.recipe))
-        for suffix, content in (outcome.files | {".json": _dump(outcome.record)}).items():
+        checksums = {suffix: _checksum(content) for suffix, content in outcome.files.items() if suffix != ".csv"}
+        record = outcome.record.model_copy(update={"checksums": checksums})
+        for suffix, content in (outcome.files | {".json": _dump(record)}).items():
             write(self.seed_file(run, seed, suffix), content)
+
+    def check_origin(self, run: Run) -> None:
+        """Refuse to report as this run's the seeds that other settings made."""
+        if (stored := self._stored_recipe(run)) and (change := _change(stored.identity, run.recipe.identity)):
+            raise StudyError(f"{self._home(run)} holds results of other settings than {run.name!r} has ({change})")
+
+    def refuse_mixed_revisions(self, run: Run) -> None:
+        if not self._is_same_revision(run) and self.unsettled(run):
+            raise StudyError(
+                f"{self.path} holds results of {run.name!r} from another release's {run.recipe.algo}, which gave other"
+                " runs with the same settings. They stay readable, but can't be added to: give the run another name,"
+                " or choose another --out"
+            )
 
     @contextmanager
     def claimed(self, plan: Plan) -> Iterator[None]:
@@ -99,6 +162,10 @@ class Folder:
                         path.unlink()
             for path in self.path.glob(f"runs/*/.*{_PARTIAL}"):
                 path.unlink()
+            # The plan that is about to be replaced may be the last word on what made a run's seeds.
+            for run in self.plan().runs if self._manifest.exists() else ():
+                if self._stored_recipe(run) is None and _has_results(self._home(run)):
+                    write(self._home(run) / "settings.json", _dump(run.recipe))
             with self.reporting():
                 self.save_plan(plan)
             yield
@@ -124,20 +191,58 @@ class Folder:
         earlier = self.plan()
         if (earlier.env, earlier.unit) != (plan.env, plan.unit) and _has_results(self.path, "runs/*/"):
             raise StudyError(f"{self.path} holds a study of {earlier.env} by {earlier.unit}; choose another --out")
-        changed = []
+        changed, planned = [], {run.name: run.recipe for run in earlier.runs}
         for run in plan.runs:
-            settings = self._home(run) / "settings.json"
-            if settings.exists() and (change := _change(_load(Recipe, settings).identity, run.recipe.identity)):
-                if _has_results(self._home(run)):
-                    raise StudyError(
-                        f"{self.path} holds results of {run.name!r} made with other settings ({change}); "
-                        "give the run another name, or choose another --out"
-                    )
-                changed.append(run)
+            stored, has_results = self._stored_recipe(run), partial(_has_results, self._home(run))
+            if stored is None and has_results() and (stored := planned.get(run.name)) is None:
+                raise StudyError(
+                    f"{self._home(run)} holds results but no settings.json, so nothing says what made them; "
+                    f"give {run.name!r} another name, or choose another --out"
+                )
+            if stored is None:
+                continue
+            edited = [
+                part for part in stored.code.keys() & run.recipe.code if stored.code[part] != run.recipe.code[part]
+            ]
+            change = _change(stored.identity, run.recipe.identity)
+            cause = (
+                f"other settings ({change})" if change else f"another version of your {' and '.join(sorted(edited))}"
+            )
+            if not has_results():
+                changed += [run] * (stored != run.recipe)
+            elif change or edited:
+                raise StudyError(
+                    f"{self.path} holds results of {run.name!r} made with {cause}; "
+                    "give the run another name, or choose another --out"
+                )
+            elif stored.revision != run.recipe.revision:
+                self.refuse_mixed_revisions(run)
         return changed
+
+    def _stored_recipe(self, run: Run) -> Recipe | None:
+        path = self._home(run) / "settings.json"
+        return _load(Recipe, path) if path.exists() else None
+
+    def _is_same_revision(self, run: Run) -> bool:
+        stored = self._stored_recipe(run)
+        return stored is None or stored.revision == run.recipe.revision
 
     def _home(self, run: Run) -> Path:
         return self.path / "runs" / file_name(run.name)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _is_whole(content: bytes, suffix: str, checksum: str | None) -> bool:
+    if checksum is not None:
+        return _checksum(content) == checksum
+    with suppress(Exception):  # Either format has its own way to fail at every byte.
+        if suffix == ".zip":
+            return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
+        return bool(list(pickletools.genops(content)))
+    return False
 
 
 def _has_results(folder: Path, below: str = "") -> bool:

@@ -1,7 +1,5 @@
 """One job: one seed of one run, from its recipe to the bytes of its files."""
 
-import io
-import pickle
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -12,10 +10,12 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from threadpoolctl import threadpool_limits
 
 from devrl_common.errors import DivergenceError
-from devrl_sb3.study.environments import Ended, import_packages, training_env
-from devrl_sb3.study.models import build_model, defaults_of
-from devrl_sb3.study.outcome import Outcome, Record, Unlock, one_line, package_versions
-from devrl_sb3.study.plan import Recipe
+from devrl_sb3.config.errors import one_line
+from devrl_sb3.study.code import user_code
+from devrl_sb3.study.environments import Ended, register_env, training_env
+from devrl_sb3.study.models import build_model, defaults_of, model_files
+from devrl_sb3.study.outcome import Outcome, Record, Unlock, package_versions
+from devrl_sb3.study.plan import Criterion, Recipe
 from devrl_sb3.study.protocol import Protocol, Tester
 from devrl_sb3.training.randomness import own_randomness
 
@@ -24,15 +24,24 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def run_job(
-    recipe: Recipe, seed: int, packages: Sequence[str] = (), on_progress: Callable[[float], None] = lambda share: None
+    recipe: Recipe,
+    seed: int,
+    packages: Sequence[str] = (),
+    on_progress: Callable[[float], None] = lambda share: None,
+    best_by: Criterion | None = None,
 ) -> Outcome:
     """Train and test one seed. Whatever goes wrong is in the outcome's record, and the curve is kept up to there."""
-    outcome = Outcome(Record(status="finished", versions=package_versions()))
+    outcome = Outcome(
+        Record(
+            status="finished",
+            versions=package_versions() | {f"your {part}": digest for part, digest in recipe.code.items()},
+        )
+    )
     model = protocol = None
     with _ONE_AT_A_TIME, threadpool_limits(1), ExitStack() as stack:
         torch.set_num_threads(1)
         try:
-            import_packages(packages, recipe.env)
+            register_env(packages, recipe.env)
             # An environment may draw as it is made, which is before SB3 sets the seed.
             stack.enter_context(own_randomness(seed))
             ended: Ended = []
@@ -43,13 +52,18 @@ def run_job(
                 raise RuntimeError(
                     f"this worker's {type(model).__name__} has other defaults: install the same versions"
                 )
+            if recipe.code and user_code(recipe) != recipe.code:
+                raise RuntimeError("this worker has another version of your code than the study began with")
             test = Tester(recipe, model, seed)
             stack.callback(test.env.close)
-            protocol = Protocol(recipe, ended, test, on_progress)
+            protocol = Protocol(recipe, ended, test, on_progress, best_by or Criterion())
             initial = _weights(model)
             protocol.train(model)
             outcome.record.learned = not torch.equal(initial, _weights(model))
-            outcome.files = _model_files(model)
+            outcome.files = model_files(model) | {
+                f".best{suffix}": each for suffix, each in protocol.best_files.items()
+            }
+            outcome.record.best_by, outcome.record.best_episode = protocol.best_by, protocol.best_episode
         except (Exception, SystemExit) as error:
             # SB3's learners don't check: their divergence shows as whatever error a NaN causes first.
             diverged = isinstance(error, DivergenceError) or _has_diverged(model)
@@ -70,14 +84,3 @@ def _weights(model: BaseAlgorithm) -> torch.Tensor:
 
 def _has_diverged(model: BaseAlgorithm | None) -> bool:
     return model is not None and not _weights(model).isfinite().all()
-
-
-def _model_files(model: BaseAlgorithm) -> dict[str, bytes]:
-    if _has_diverged(model):
-        raise DivergenceError("the final weights are not finite")
-    archive = io.BytesIO()
-    model.save(archive)
-    files = {".zip": archive.getvalue()}
-    if (statistics := model.get_vec_normalize_env()) is not None:
-        files[".vecnormalize.pkl"] = pickle.dumps(statistics)  # What `VecNormalize.save` writes.
-    return files

@@ -1,68 +1,36 @@
-"""Builds a recipe's model. Classes and schedules are looked up by name in closed lists: nothing is evaluated."""
+"""A recipe's model, its files, and the settings that it took from its classes."""
 
-import inspect
-import pkgutil
-from copy import deepcopy
+import io
+import pickle
 from typing import Any
 
-import numpy as np
-import torch
-from stable_baselines3 import HerReplayBuffer
-from stable_baselines3.common import buffers, torch_layers
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
-from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
-from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
+from devrl_sb3.config import building
+from devrl_sb3.config.building import RESERVED, RESERVED_BY_ALGORITHM
 from devrl_sb3.policies.thesis import MlpPolicy
-from devrl_sb3.settings import SCHEDULES, constructor_parameters
+from devrl_sb3.settings import constructor_parameters
 from devrl_sb3.study.plan import Recipe
-
-#: The arguments that a study sets itself, or that don't bear on what is learned.
-RESERVED = frozenset({"env", "seed", "verbose", "tensorboard_log", "_init_setup_model"})
-#: The policy's arguments that its algorithm sets.
-RESERVED_BY_ALGORITHM = frozenset(
-    {"observation_space", "action_space", "lr_schedule", "critic", "target_networks", "backend"}
-)
-NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
-
-
-def _subclasses(module: Any, parent: type, *others: type) -> dict[str, type]:
-    found = [cls for cls in vars(module).values() if inspect.isclass(cls) and issubclass(cls, parent)]
-    return {cls.__name__: cls for cls in (*found, *others) if cls is not parent}
-
-
-#: For each argument that takes a class, the classes that a study may name.
-CLASSES = {
-    "activation_fn": _subclasses(torch.nn.modules.activation, torch.nn.Module),
-    "optimizer_class": _subclasses(torch.optim, torch.optim.Optimizer, RMSpropTFLike),
-    "features_extractor_class": _subclasses(torch_layers, torch_layers.BaseFeaturesExtractor),
-    "replay_buffer_class": _subclasses(buffers, buffers.ReplayBuffer, HerReplayBuffer),
-    "rollout_buffer_class": _subclasses(buffers, buffers.RolloutBuffer),
-}
-
-
-def algorithm_class(class_path: str) -> type[BaseAlgorithm]:
-    return pkgutil.resolve_name(class_path)
+from devrl_sb3.training.model import check_finite
 
 
 def build_model(recipe: Recipe, env: VecEnv, seed: int) -> BaseAlgorithm:
-    arguments = _with_classes(deepcopy(recipe.arguments))
-    if "policy_kwargs" in arguments:
-        arguments["policy_kwargs"] = _with_classes(arguments["policy_kwargs"])
-    for name in SCHEDULES:
-        if isinstance(value := arguments.get(name), str):
-            arguments[name] = LinearSchedule(float(value.removeprefix("lin_")), 0.0, 1.0)
-    if isinstance(arguments.get("train_freq"), list):
-        arguments["train_freq"] = tuple(arguments["train_freq"])
-    if noise := recipe.setup["noise_type"]:
-        shape = env.action_space.shape or ()
-        arguments["action_noise"] = NOISES[noise](np.zeros(shape), np.full(shape, recipe.setup["noise_std"]))
-    model = algorithm_class(recipe.class_path)(env=env, seed=seed, verbose=0, **arguments)
+    model = building.build_model(recipe, env, seed=seed, verbose=0)
     model.set_logger(Logger(None, []))  # SB3's own makes a temporary folder for each model, and leaves it.
     return model
+
+
+def model_files(model: BaseAlgorithm) -> dict[str, bytes]:
+    """The model as it is now, by the suffix of each file."""
+    check_finite(model)
+    archive = io.BytesIO()
+    model.save(archive)
+    files = {".zip": archive.getvalue()}
+    if (statistics := model.get_vec_normalize_env()) is not None:
+        files[".vecnormalize.pkl"] = pickle.dumps(statistics)  # What `VecNormalize.save` writes.
+    return files
 
 
 def defaults_of(model: BaseAlgorithm, given: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +58,3 @@ def plain(value: Any) -> Any:
 def _signature_defaults(cls: type) -> dict[str, Any]:
     parameters = constructor_parameters(cls).items()
     return {name: parameter.default for name, parameter in parameters if parameter.default is not parameter.empty}
-
-
-def _with_classes(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: CLASSES[name].get(value, value) if name in CLASSES else value for name, value in arguments.items()}

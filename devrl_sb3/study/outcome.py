@@ -8,6 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from devrl_sb3.study.plan import Criterion
+
 #: A seed's curve has one row for each training episode.
 COLUMNS = ("episode", "step", "test_return", "train_return", "train_length", "test_length", "cpu_seconds")
 
@@ -37,6 +39,11 @@ class Record(BaseModel):
     learned: bool = True
     unlocks: list[Unlock] = []
     versions: dict[str, str] = {}
+    #: What the model of the best test was chosen by, and the episode of that test. Format 1 has no such model.
+    best_by: Criterion | None = None
+    best_episode: int = 0
+    #: The SHA-256 of each of the models' files, by suffix. Format 1 has none.
+    checksums: dict[str, str] | None = None
 
 
 @dataclass
@@ -55,7 +62,3 @@ def package_versions() -> dict[str, str]:
         except PackageNotFoundError:  # Run from a checkout.
             versions[name] = "not installed"
     return versions
-
-
-def one_line(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:500]

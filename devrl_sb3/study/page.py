@@ -53,14 +53,12 @@ def render(plan: Plan, results: Sequence[Result], **parts: Any) -> str:
             for seed, record in result.records.items()
             if record.status != "finished"
         ],
-        idle=[result for result in results if not all(record.learned for record in result.records.values())],
         overshooting=[
             result
             for result in results
             if result.role != "search" and typical(result, plan.unit) > 1.05 * result.run.recipe.budget
         ],
         versions={name: sorted(seen) for name, seen in versions.items()},
-        mixed_versions=[name for name, seen in versions.items() if len(seen) > 1],
         statistics=statistics,
         max_rows=MAX_ROWS,
         **parts,

@@ -1,12 +1,14 @@
 """A study with every setting resolved. These models are also what a folder stores, so their fields must last."""
 
+import json
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from devrl_sb3.config.configuration import Configuration
 from devrl_sb3.study.schema import Measure, Score, Unit
 
-FORMAT = 1
+FORMAT = 2
 #: A winner's fresh seeds start this far after the search's, which no study has enough seeds to reach.
 FRESH_SEED_OFFSET = 1_000_000
 #: A stored recipe that lacks one of these settings was trained with this value.
@@ -17,20 +19,18 @@ ONCE_FIXED: dict[str, dict[str, Any]] = {
 }
 
 
-class Recipe(BaseModel):
+class Recipe(Configuration):
     """All that decides a curve, but for the seed."""
 
-    algo: str
-    class_path: str
-    env: str
     unit: Unit
     budget: int
     test_every: int
-    #: The Zoo's keys, such as ``normalize``, which say how the environment and the action noise are made.
-    setup: dict[str, Any]
-    #: What the constructor is given, and what it takes for the rest.
-    arguments: dict[str, Any]
+    #: What the constructor takes for the arguments that it is not given.
     defaults: dict[str, Any]
+    #: Of the algorithm's class, which raises it when the same settings come to give other runs.
+    revision: int = 1
+    #: Digests of the user's own algorithm and environment. Format 1 has none.
+    code: dict[str, str] = Field(default_factory=dict)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -38,10 +38,24 @@ class Recipe(BaseModel):
         return merged(self.defaults, self.arguments) | self.setup
 
     @property
+    def develops(self) -> bool:
+        """Whether any limb starts locked. With every point at 0, a run is that with no development."""
+        entries = self.settings.get("development") or []
+        return any(entry.get("perceive") or entry.get("control") for entry in entries)
+
+    @property
     def identity(self) -> dict[str, Any]:
         """Two recipes give the same curves if this is equal."""
         protocol = {"algo": self.algo, "env": self.env, self.unit: self.budget, "test_every": self.test_every}
-        return ONCE_FIXED.get(self.algo, {}) | protocol | self.settings
+        # As a folder stores it, where every key is text.
+        return json.loads(json.dumps(ONCE_FIXED.get(self.algo, {}) | protocol | self.settings))
+
+
+class Criterion(BaseModel):
+    """What makes one test better than another."""
+
+    measure: Measure = "test_return"
+    lower_is_better: bool = False
 
 
 class Run(BaseModel):
@@ -99,6 +113,12 @@ class Plan(BaseModel):
             for run in self.cells(search)
             if run.name == search.winner
         ]
+
+    @property
+    def criterion(self) -> Criterion:
+        """For choosing each seed's best model. A training episode has no one model, so its test stands for it."""
+        measure: Measure = "test_length" if self.measure.endswith("length") else "test_return"
+        return Criterion(measure=measure, lower_is_better=self.lower_is_better)
 
     @property
     def job_count(self) -> int:

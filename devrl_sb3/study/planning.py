@@ -1,17 +1,18 @@
 """From a study file and the command's flags to a plan, or to the first fault and its place."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from devrl_sb3.config.errors import ConfigError, one_line
+from devrl_sb3.config.reading import read
 from devrl_sb3.study import scaling
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.grid import Grid
-from devrl_sb3.study.outcome import one_line, package_versions
+from devrl_sb3.study.outcome import package_versions
 from devrl_sb3.study.plan import Plan, Run, Search, merged
-from devrl_sb3.study.reading import read
 from devrl_sb3.study.schema import RunEntry, StudyFile, parse
 
 MAX_JOBS = 100_000
@@ -30,8 +31,13 @@ class Overrides:
 
 
 def load_plan(path: Path, overrides: Overrides | None = None) -> Plan:
-    document, overrides = read(path), overrides or Overrides()
     try:
+        document, overrides = read(path), overrides or Overrides()
+    except ConfigError as error:
+        raise StudyError(str(error)) from None
+    try:
+        if not isinstance(document.data, dict):
+            raise StudyError("should hold lines of `key: value`, with env, episodes or steps, seeds and runs")
         study = parse(document.data)
         factor = _override(study, overrides)
         grids = {}
@@ -41,7 +47,7 @@ def load_plan(path: Path, overrides: Overrides | None = None) -> Plan:
         _check_size(study, grids)
         study.title = study.title or path.stem
         return _resolve(study, grids, factor, list(overrides.packages))
-    except StudyError as error:
+    except ConfigError as error:
         raise StudyError(f"{document.locate(error.place)}: {error}") from None
 
 
@@ -76,26 +82,26 @@ def _confirm_seeds(study: StudyFile, run: RunEntry) -> int:
 
 def _resolve(study: StudyFile, grids: dict[str, Grid], factor: float, packages: list[str]) -> Plan:
     # These load torch and RL Zoo, which a file with a plain fault should not have to wait for.
-    from devrl_sb3.cli.registry import register
-    from devrl_sb3.study import resolving, zoo
-    from devrl_sb3.study.environments import import_packages
+    from devrl_sb3.config.checking import algorithm_name
+    from devrl_sb3.config.registry import register
+    from devrl_sb3.study import resolving
+    from devrl_sb3.study.environments import register_env
 
     register()
-    if packages and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # Local workers inherit this.
     try:
-        import_packages(packages, study.env)
+        register_env(packages, study.env)
     except Exception as error:
         raise StudyError(f"--gym-packages: {one_line(error)}") from None
     resolving.check_env(study.env)
 
     runs: dict[str, Run] = {}
     searches = []
+    ending: list[Any] = []
     for name, entry in study.runs.items():
         grid = grids[name]
         with _within(name, entry):
-            algo = resolving.algorithm_name(entry.algo)
-            base = zoo.plain_settings(algo, study.env) if study.base_of(entry) == "zoo" else {}
+            algo = algorithm_name(entry.algo)
+            base = resolving.base_settings(algo, study.env) if study.base_of(entry) == "zoo" else {}
             base = merged(base, {"env_kwargs": study.env_kwargs})
             if "development" in base:
                 base["development"] = scaling.scaled_development(base["development"], factor)
@@ -107,7 +113,7 @@ def _resolve(study: StudyFile, grids: dict[str, Grid], factor: float, packages: 
                     settings["development"] = scaling.scaled_stages(settings["development"], factor)
                 run = Run(
                     name=f"{name} [{grid.label(cell)}]" if cell else name,
-                    recipe=resolving.resolve(study, entry, algo, settings),
+                    recipe=resolving.resolve(study, entry, algo, settings, ending),
                     first_seed=study.first_seed,
                     seed_count=entry.seeds or study.seeds,
                     search=name if cell else None,
@@ -135,7 +141,7 @@ def _within(name: str, run: RunEntry) -> Iterator[None]:
     """Place a run's faults in the file: a value that came from the grid is written there."""
     try:
         yield
-    except StudyError as error:
+    except ConfigError as error:
         dotted = ".".join(map(str, error.place)) + "."
         axes = [path for path in run.grid if dotted.startswith(path + ".") or path.startswith(dotted)]
         if error.place == ("env_kwargs",) and not axes and "env_kwargs" not in run.settings:

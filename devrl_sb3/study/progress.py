@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from devrl_sb3.study.plan import Run
+from devrl_sb3.study.plan import Criterion, Run
 
 #: Seconds between two drawings of the bar where it goes to a log, which keeps them all.
 _LOG_INTERVAL = 30
@@ -16,6 +16,7 @@ _LOG_INTERVAL = 30
 class Job(NamedTuple):
     run: Run
     seed: int
+    best_by: Criterion = Criterion()
 
 
 class Progress:

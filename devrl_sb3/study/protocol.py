@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -17,15 +18,15 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.algorithms.stretch import can_stretch, play_episode
+from devrl_sb3.config.environments import bare_env
 from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.thesis import MlpPolicy
-from devrl_sb3.study.environments import Ended, bare_env, testing_env
+from devrl_sb3.study.environments import Ended, testing_env
+from devrl_sb3.study.models import model_files
 from devrl_sb3.study.outcome import COLUMNS
-from devrl_sb3.study.plan import Recipe
+from devrl_sb3.study.plan import Criterion, Recipe
+from devrl_sb3.training.episodes import EndlessEpisodeError, longest_episode, never_ends
 from devrl_sb3.training.randomness import own_randomness
-
-#: Where an environment has no time limit, a policy without noise may never end its episode.
-UNLIMITED_TEST_STEPS = 100_000
 
 
 class Tester:
@@ -37,13 +38,13 @@ class Tester:
         self.model = model
         self.first_seed = int(np.random.SeedSequence(seed, spawn_key=(1,)).generate_state(1)[0])
         self.ended: Ended = []
-        limit = recipe.setup["env_kwargs"].get("max_episode_steps") or gym.spec(recipe.env).max_episode_steps
-        if not limit:
-            env_kwargs = recipe.setup["env_kwargs"] | {"max_episode_steps": UNLIMITED_TEST_STEPS}
-            recipe = recipe.model_copy(update={"setup": recipe.setup | {"env_kwargs": env_kwargs}})
         wrapped = any(recipe.setup[key] for key in ("normalize", "frame_stack", "env_wrapper"))
         with own_randomness(self.first_seed):
-            self.env = testing_env(recipe, self.ended, model.get_vec_normalize_env()) if wrapped else bare_env(recipe)
+            self.env = (
+                testing_env(recipe, self.ended, model.get_vec_normalize_env())
+                if wrapped
+                else bare_env(recipe, training=False)
+            )
 
     def __call__(self, episode: int) -> tuple[float, int]:
         """The return and the length of the test that follows training episode ``episode``."""
@@ -90,15 +91,24 @@ class Protocol(BaseCallback):
     where the policy has had that episode's update and no other.
     """
 
-    def __init__(self, recipe: Recipe, ended: Ended, test: Tester, on_progress: Callable[[float], None]) -> None:
+    def __init__(
+        self, recipe: Recipe, ended: Ended, test: Tester, on_progress: Callable[[float], None], best_by: Criterion
+    ) -> None:
         super().__init__()
         self.recipe, self.ended, self.test, self.on_progress = recipe, ended, test, on_progress
         self.episodes = 0
+        #: The model as it was at its best test so far.
+        self.best_by, self.best_episode, self.best_files = best_by, 0, dict[str, bytes]()
+        self._best = -math.inf
+        self._last_end = 0
+        self._schedules: dict[str, Any] = {}
         self._waiting: list[tuple[int, float, float]] = []
         self._rows = array("d")
         self._clock_origin = time.thread_time()
 
     def train(self, model: BaseAlgorithm) -> None:
+        assert model.env is not None
+        self.model, self._longest_episode = model, longest_episode(model.env)
         if self.recipe.unit == "steps":
             model.learn(self.recipe.budget, callback=self, log_interval=None)  # type: ignore[arg-type]
             if not self._waiting:
@@ -108,7 +118,7 @@ class Protocol(BaseCallback):
             return
 
         # Schedules, such as a falling learning rate, run over the episodes, since nobody knows the number of steps.
-        schedules = {
+        self._schedules = schedules = {
             name: each for name, each in vars(model).items() if isinstance(each, FloatSchedule | LinearSchedule)
         }
         vars(model).update({name: partial(self._by_episodes, schedule) for name, schedule in schedules.items()})
@@ -116,7 +126,23 @@ class Protocol(BaseCallback):
             with suppress(_BudgetSpent):
                 model.learn(2**62, callback=self, log_interval=None)  # type: ignore[arg-type]
         finally:
-            vars(model).update(schedules, _total_timesteps=model.num_timesteps, _current_progress_remaining=0.0)
+            vars(model).update(self._as_if_ended())
+
+    def _as_if_ended(self) -> dict[str, Any]:
+        """The attributes that a saved model has in the place of those that count episodes."""
+        ended = {"_total_timesteps": self.model.num_timesteps, "_current_progress_remaining": 0.0}
+        return self._schedules | ended if self.recipe.unit == "episodes" else {}
+
+    def _keep_if_best(self, episode: int, test_return: float, test_length: float) -> None:
+        value = test_length if self.best_by.measure == "test_length" else test_return
+        if (merit := -value if self.best_by.lower_is_better else value) > self._best:
+            attributes, saved = vars(self.model), self._as_if_ended()
+            running = {name: attributes[name] for name in saved}
+            attributes.update(saved)
+            try:
+                self._best, self.best_episode, self.best_files = merit, episode, model_files(self.model)
+            finally:
+                attributes.update(running)
 
     def curve(self) -> pd.DataFrame:
         frame = pd.DataFrame(np.array(self._rows).reshape(-1, len(COLUMNS)), columns=COLUMNS)
@@ -124,7 +150,7 @@ class Protocol(BaseCallback):
 
     def quiet_steps(self) -> float:
         # Behind a wrapper, an episode may end without the learner seeing it.
-        return 0 if self._waiting or self.recipe.setup["env_wrapper"] else math.inf
+        return 0 if self._waiting or self.recipe.setup["env_wrapper"] else self._longest_episode
 
     def _by_episodes(self, schedule: Callable[[float], float], _: float) -> float:
         return schedule(1 - self.episodes / self.recipe.budget)
@@ -139,6 +165,9 @@ class Protocol(BaseCallback):
         if self.ended:
             self._waiting = [(self.num_timesteps, *episode) for episode in self.ended]
             self.ended.clear()
+            self._last_end = self.n_calls
+        elif self.recipe.unit == "episodes" and (steps := self.n_calls - self._last_end) > self._longest_episode:
+            raise EndlessEpisodeError(never_ends("this study counts episodes", steps))
         return True
 
     def _settle(self, final: bool = False) -> None:
@@ -157,6 +186,7 @@ class Protocol(BaseCallback):
                     raise DivergenceError(f"a return of episode {episode} is {value}")
             self._rows.extend((episode, step, test_return, train_return, train_length, test_length, cpu_seconds))
             self.episodes = episode
+            self._keep_if_best(episode, test_return, test_length)
             if last and by_episodes:
                 raise _BudgetSpent
         self.on_progress(min(1.0, (self.episodes if by_episodes else self.num_timesteps) / budget))

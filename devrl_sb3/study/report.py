@@ -6,8 +6,10 @@ from typing import Any
 
 from devrl_sb3.study import figures, page
 from devrl_sb3.study.analysis import Result, analyse
+from devrl_sb3.study.cautions import find_cautions
 from devrl_sb3.study.comparisons import Comparison, compare
 from devrl_sb3.study.curves import AXES
+from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder, file_name, write
 from devrl_sb3.study.plan import Plan
 from devrl_sb3.study.tables import write_tables
@@ -20,6 +22,8 @@ class Findings:
     main: list[Result]
     comparisons: list[Comparison]
     tally: Counter[str]
+    #: What a reader has to know before quoting a figure. The page opens with these.
+    cautions: list[str]
 
 
 def write_report(folder: Folder, at: int | None = None, **choices: Any) -> Findings:
@@ -27,13 +31,17 @@ def write_report(folder: Folder, at: int | None = None, **choices: Any) -> Findi
     folder.plan()  # Leave no lock file in a folder that is not a study's.
     with folder.reporting():
         plan = folder.plan().model_copy(update=choices)
+        if at is not None and at > (longest := max(run.recipe.budget for run in plan.runs)):
+            raise StudyError(f"--at {at:,} is past the end of this study, which has {longest:,} {plan.unit}")
+        for run in plan.runs:
+            folder.check_origin(run)
         main = analyse(plan, [run for run in plan.runs if run.search is None] + plan.confirmations(), folder, at)
         cells = {search.name: analyse(plan, plan.cells(search), folder, at, bands=False) for search in plan.searches}
         results = main + [cell for grid in cells.values() for cell in grid]
         comparisons = compare(main)
         write_tables(plan, folder, results, comparisons)
 
-        best = sorted((result for result in main if result.is_scored), key=lambda result: -result.merit)
+        best = sorted((result for result in main if result.is_scored), key=lambda result: result.standing, reverse=True)
         chosen = {result.run.name for result in best[: len(figures.COLOURS)]}
         # A run keeps its colour while the others are still on their way.
         coloured = main if len(main) <= len(figures.COLOURS) else [each for each in main if each.run.name in chosen]
@@ -52,7 +60,7 @@ def write_report(folder: Folder, at: int | None = None, **choices: Any) -> Findi
                 files[heat_maps[search.name]] = figures.export(figures.heat_map(plan, search, cells[search.name]))
         _save_figures(folder, files)
 
-        tally = page.tally(plan, results)
+        tally, cautions = page.tally(plan, results), find_cautions(plan, results)
         html = page.render(
             plan,
             results,
@@ -64,9 +72,10 @@ def write_report(folder: Folder, at: int | None = None, **choices: Any) -> Findi
             images={name: formats["svg"] for name, formats in files.items()},
             unlisted=0 if tally["pending"] else folder.record_count() - tally.total(),
             at=at,
+            cautions=cautions,
         )
         write(folder.path / "report.html", html.encode())
-    return Findings(plan, main, comparisons, tally)
+    return Findings(plan, main, comparisons, tally, cautions)
 
 
 def _save_figures(folder: Folder, files: dict[str, dict[str, bytes]]) -> None:

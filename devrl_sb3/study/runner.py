@@ -1,5 +1,6 @@
 """Trains what a plan asks for and its folder lacks: the runs and the cells, then each winner on fresh seeds."""
 
+import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 
@@ -19,7 +20,7 @@ def train(plan: Plan, folder: Folder, connect: Callable[[int], AbstractContextMa
 
         def complete(runs: list[Run], later: int) -> None:
             nonlocal executor
-            if not (jobs := missing_jobs(runs, folder)):
+            if not (jobs := missing_jobs(plan, runs, folder)):
                 return
             executor = executor or stack.enter_context(connect(len(jobs) + later))
             with closing(Progress(jobs, later)) as progress, closing(executor(jobs, plan.packages, progress)) as ended:
@@ -38,10 +39,13 @@ def train(plan: Plan, folder: Folder, connect: Callable[[int], AbstractContextMa
             complete(plan.confirmations(), later=0)
 
 
-def missing_jobs(runs: list[Run], folder: Folder) -> list[Job]:
+def missing_jobs(plan: Plan, runs: list[Run], folder: Folder) -> list[Job]:
     """Every run's first seed comes before any second one, so that a study half done already compares them."""
     jobs = []
     for run in runs:
-        settled = {seed for seed, record in folder.records(run).items() if record.status != "failed"}
-        jobs += [Job(run, seed) for seed in run.seeds if seed not in settled]
+        folder.refuse_mixed_revisions(run)
+        for seed, damage in folder.unsettled(run).items():
+            jobs.append(Job(run, seed, plan.criterion))
+            if damage:
+                print(f"{run.name}, seed {seed} is trained again: {damage}", file=sys.stderr)
     return sorted(jobs, key=lambda job: job.seed)

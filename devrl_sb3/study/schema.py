@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from devrl_sb3.limits import LIMITS
 from devrl_sb3.settings import Count, Whole, unknown
 from devrl_sb3.study.errors import StudyError
 
@@ -12,6 +13,8 @@ Unit = Literal["episodes", "steps"]
 Measure = Literal["test_return", "train_return", "test_length", "train_length"]
 Score = Literal["final", "best", "mean"]
 Base = Literal["zoo", "none"]
+
+Length = Annotated[Count, Field(le=LIMITS["steps"])]
 
 _CHOICES = {"measure": Measure, "score": Score, "base": Base}
 
@@ -32,8 +35,8 @@ class RunEntry(BaseModel):
 
     algo: str
     base: Base = "zoo"
-    episodes: Count | None = None
-    steps: Count | None = None
+    episodes: Length | None = None
+    steps: Length | None = None
     seeds: Count | None = None
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
 
@@ -49,8 +52,8 @@ class StudyFile(BaseModel):
     description: str = ""
     env: str
     env_kwargs: dict[str, Any] = {}
-    episodes: Count | None = None
-    steps: Count | None = None
+    episodes: Length | None = None
+    steps: Length | None = None
     seeds: Count
     first_seed: Annotated[Whole, Field(le=10**9)] = 0
     confirm_seeds: Count | None = None

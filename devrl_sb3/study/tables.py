@@ -16,12 +16,12 @@ from devrl_sb3.study.plan import Plan
 
 def write_tables(plan: Plan, folder: Folder, results: Sequence[Result], comparisons: Sequence[Comparison]) -> None:
     summary = "run role algo seeds finished diverged failed pending measure score scored_at unit"
-    summary += " median q25 q75 iqm iqm_low iqm_high episodes steps cpu_seconds"
-    seeds = "run role seed status score episodes steps cpu_seconds unlocks model error"
+    summary += " median q25 q75 iqm iqm_low iqm_high episodes steps cpu_seconds develops"
+    seeds = "run role seed status score episodes steps cpu_seconds unlocks model error last_model best_model"
     pairs = "run other scored_at probability probability_low probability_high p_value verdict"
     for name, header, rows in (
         ("summary", summary, [_summary(plan, result) for result in results]),
-        ("seeds", seeds, [row for result in results for row in _seeds(folder, result)]),
+        ("seeds", seeds, [row for result in results for row in _seeds(plan, folder, result)]),
         ("comparisons", pairs, [_pair(pair) for pair in comparisons]),
     ):
         write(folder.path / f"{name}.csv", _csv([header.split(), *rows]))
@@ -44,16 +44,34 @@ def _summary(plan: Plan, result: Result) -> list[Any]:
     counts = run.seed_count, result.count("finished"), result.count("diverged"), result.count("failed"), result.pending
     sizes = (typical(result, name) for name in ("episodes", "steps", "cpu_seconds"))
     method = plan.measure, plan.score, result.end, plan.unit
-    return [run.name, result.role, run.recipe.algo, *counts, *method, *quartiles(result), *result.estimate, *sizes]
+    return [
+        run.name,
+        result.role,
+        run.recipe.algo,
+        *counts,
+        *method,
+        *quartiles(result),
+        *result.estimate,
+        *sizes,
+        run.recipe.develops,
+    ]
 
 
-def _seeds(folder: Folder, result: Result) -> Iterable[list[Any]]:
+def _seeds(plan: Plan, folder: Folder, result: Result) -> Iterable[list[Any]]:
     for (seed, record), score in zip(result.records.items(), result.shown_scores.tolist(), strict=True):
         unlocks = "; ".join(f"{unlock.limb} {unlock.kind} {unlock.episode}" for unlock in record.unlocks)
-        path = folder.seed_file(result.run, seed, ".zip").relative_to(folder.path)
-        model = path.as_posix() if record.status == "finished" else ""
-        sizes = record.episodes, record.steps, record.cpu_seconds
-        yield [result.run.name, result.role, seed, record.status, score, *sizes, unlocks, model, record.error]
+        is_whole = record.status == "finished" and seed not in result.damaged
+        paths = (folder.seed_file(result.run, seed, suffix) for suffix in (".zip", ".best.zip"))
+        last, best = (path.relative_to(folder.path).as_posix() if is_whole and path.exists() else "" for path in paths)
+        # The model that the score speaks of, if it was kept.
+        if plan.score == "best":
+            is_kept = record.best_by == plan.criterion and plan.measure == plan.criterion.measure
+            scored = best if is_kept and (result.end == result.run.recipe.budget) else ""
+        else:
+            scored = last if result.end == result.run.recipe.budget else ""
+        status = "model lost" if seed in result.damaged else record.status
+        sizes, error = (record.episodes, record.steps, record.cpu_seconds), result.damaged.get(seed, record.error)
+        yield [result.run.name, result.role, seed, status, score, *sizes, unlocks, scored, error, last, best]
 
 
 def _pair(pair: Comparison) -> list[Any]:
@@ -67,7 +85,7 @@ def _write_curves(folder: Folder, results: Sequence[Result]) -> None:
         for result in results:
             for seed in (seed for seed, record in result.records.items() if record.episodes):
                 start = _csv([[result.run.name, seed, ""]]).removesuffix(b"\n")
-                rows = folder.seed_file(result.run, seed, ".csv").read_bytes().splitlines()[1:]
+                rows = folder.seed_file(result.run, seed, ".csv").read_bytes().rstrip().splitlines()[1:]
                 stream.write(start + (b"\n" + start).join(rows) + b"\n")
 
 

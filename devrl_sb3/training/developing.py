@@ -16,7 +16,7 @@ from devrl_sb3.development.schedule import Progress, Schedule, Unlock
 from devrl_sb3.development.wrappers import watch_next_step
 from devrl_sb3.maths.returns import add_rewards
 from devrl_sb3.policies.developing import DevelopingPolicy
-from devrl_sb3.training.episodes import longest_episode, never_ends
+from devrl_sb3.training.episodes import EndlessEpisodeError, longest_episode, never_ends
 from devrl_sb3.training.model import Model
 
 Development = Sequence[Mapping[str, Any]] | None
@@ -66,7 +66,8 @@ class Developing(Model):
     def _steps_ever_made(self) -> int:
         return self.development_progress["steps"]
 
-    def _what_awaits_episodes(self) -> str | None:
+    @property
+    def awaits_episodes(self) -> str | None:
         """What can't go on unless episodes end."""
         return "development counts episodes" if self._schedule.awaits_episodes else None
 
@@ -124,8 +125,8 @@ class Developing(Model):
         schedule = self._schedule
         schedule.count(len(rewards), len(ended))
         self._steps_without_end = steps = 0 if ended else self._steps_without_end + len(rewards)
-        if steps > self._episode_limit and (waiting := self._what_awaits_episodes()):
-            raise ValueError(f"{type(self).__name__}: {never_ends(waiting, steps // self.n_envs)}")
+        if steps > self._episode_limit and (waiting := self.awaits_episodes):
+            raise EndlessEpisodeError(f"{type(self).__name__}: {never_ends(waiting, steps // self.n_envs)}")
         if schedule.awaited:
             normalizer = self._vec_normalize_env
             add_rewards(self._episode_returns, rewards if normalizer is None else normalizer.get_original_reward())

@@ -5,6 +5,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from devrl_sb3.limits import LONGEST_EPISODE
 
 
+class EndlessEpisodeError(ValueError):
+    """Something waits for the end of an episode, which never comes."""
+
+
 def longest_episode(env: VecEnv) -> int:
     """After this many steps with no end in any of its environments, there will be none."""
     return max(LONGEST_EPISODE, time_limit(env) or 0)

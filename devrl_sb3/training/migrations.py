@@ -20,7 +20,7 @@ def stored_attributes(path: Any) -> dict[str, Any]:
     """The attributes in a model's file, without running any of its pickles. Those that are plain data have a value."""
     file = open_path(path, "r", suffix="zip")
     try:
-        with ZipFile(file) as archive:  # type: ignore[call-overload]
+        with ZipFile(file) as archive:
             stored = json.loads(archive.read("data"))
     except (BadZipFile, KeyError) as error:
         raise ValueError(f"{path} is damaged, or is not a saved model: {error}") from None

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.limits import check_limit
-from devrl_sb3.settings import constructor_parameters, unknown
+from devrl_sb3.settings import constructor_parameters, copy_containers, unknown
 from devrl_sb3.training import migrations
 from devrl_sb3.training.callbacks import close_progress_bars
 from devrl_sb3.training.randomness import continued_seed, own_randomness
@@ -54,9 +54,7 @@ class Model(BaseAlgorithm):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self._refuse_changes_in_place()
-        for name, tensor in self.policy.state_dict().items():
-            if not torch.isfinite(tensor).all():
-                raise DivergenceError(f"{type(self).__name__} has diverged ({name} is not finite) and is not saved")
+        check_finite(self)
         super().save(*args, **kwargs)
 
     @classmethod
@@ -105,11 +103,11 @@ class Model(BaseAlgorithm):
         if "_requested_device" in vars(self):
             self.device = get_device(vars(self)["_requested_device"])
         # The caller may go on to use the same dictionary for another model.
-        self.policy_kwargs = _copy_containers(self.policy_kwargs)
+        self.policy_kwargs = copy_containers(self.policy_kwargs)
         for name in _settings(type(self)):
             check_limit(name, getattr(self, name, None))
         yield
-        self._built_from = {name: _copy_containers(getattr(self, name)) for name in _CONTAINERS}
+        self._built_from = {name: copy_containers(getattr(self, name)) for name in _CONTAINERS}
         self._watched = _settings(type(self))
 
     def _assign(self, name: str, value: Any) -> None:
@@ -136,7 +134,7 @@ class Model(BaseAlgorithm):
     def _refuse_changes_in_place(self) -> None:
         for name, built_from in self._built_from.items():
             if repr(getattr(self, name)) != repr(built_from):
-                vars(self)[name] = _copy_containers(built_from)
+                vars(self)[name] = copy_containers(built_from)
                 raise AttributeError(f"{self._is_fixed(name)}. The change made to it in place has been undone")
 
     def _is_fixed(self, name: str) -> str:
@@ -178,6 +176,12 @@ class Model(BaseAlgorithm):
         return [*super()._excluded_save_params(), "_watched", "_built_from", "_requested_device"]
 
 
+def check_finite(model: BaseAlgorithm) -> None:
+    for name, tensor in model.policy.state_dict().items():
+        if not torch.isfinite(tensor).all():
+            raise DivergenceError(f"{type(model).__name__} has diverged ({name} is not finite) and is not saved")
+
+
 def library_class(cls: type) -> type:
     """The class of ours that ``cls`` is, or derives from."""
     return next(each for each in cls.__mro__ if each.__module__.startswith("devrl_sb3."))
@@ -186,10 +190,3 @@ def library_class(cls: type) -> type:
 @cache
 def _settings(cls: type) -> frozenset[str]:
     return frozenset(constructor_parameters(library_class(cls)).keys() - _NOT_SETTINGS)
-
-
-def _copy_containers(value: Any) -> Any:
-    """Unlike ``deepcopy``, this shares what they hold, such as a trained network."""
-    if type(value) is dict:
-        return {key: _copy_containers(item) for key, item in value.items()}
-    return [_copy_containers(item) for item in value] if type(value) is list else value
