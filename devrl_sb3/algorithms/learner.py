@@ -339,8 +339,10 @@ class Learner(Developing):
         assert previous is not None
         self._last_raw = normalization.latest_raw(seen, previous, step.ended)
         next_observations = self._last_raw.copy()
-        if step.ended:
-            next_observations[step.ended] = normalization.unnormalized(step.next_observations[step.ended])
+        for index in step.ended:
+            last = step.next_observations[index, None]
+            is_stand_in = np.array_equal(last[0], step.observations[index])
+            next_observations[index] = previous[index] if is_stand_in else normalization.unnormalized(last)[0]
         rewards = normalization.normalizer.get_original_reward().astype(np.float32)
         return replace(step, observations=previous, rewards=rewards, next_observations=next_observations)
 

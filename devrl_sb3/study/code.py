@@ -37,10 +37,16 @@ def user_code(configuration: Configuration) -> dict[str, str]:
             package = root.__module__.partition(".")[0]
             _follow(root, package, found)
         if found:
-            digests[part] = hashlib.sha256("\n".join(sorted(found.values())).encode()).hexdigest()[:12]
-    if plain_kwargs := {key: value for key, value in spec.kwargs.items() if " at 0x" not in repr(value)}:
-        digests["registered arguments"] = hashlib.sha256(repr(sorted(plain_kwargs.items())).encode()).hexdigest()[:12]
+            digests[part] = _digest("\n".join(sorted(found.values())))
+    if not str(spec.entry_point).startswith(_VERSIONED) or spec.kwargs:
+        # An object has no text that is the same in every process.
+        plain = sorted((key, repr(value)) for key, value in spec.kwargs.items() if " at 0x" not in repr(value))
+        digests["registered arguments"] = _digest(repr((plain, spec.max_episode_steps)))
     return digests
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _follow(value: Any, package: str, found: dict[tuple[str, str], str]) -> None:
@@ -86,24 +92,8 @@ def _is_users(module: ModuleType, package: str) -> bool:
     return top == package or not any(Path(file).is_relative_to(folder) for folder in _INSTALLED)
 
 
+@cache  # A module that is edited goes on running its old code, so its file is read once.
 def _statements(module: ModuleType) -> dict[str, list[ast.stmt]]:
-    # A module that is reloaded gets a new spec, and one that is only edited goes on running its old code.
-    return _parse(module, _Identity(module.__spec__))
-
-
-class _Identity:
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other.value is self.value
-
-
-@cache
-def _parse(module: ModuleType, _: _Identity) -> dict[str, list[ast.stmt]]:
     """The statements at the top of a module that give each name its value, without their docstrings."""
     tree = ast.parse(Path(module.__file__ or "").read_bytes())
     for node in ast.walk(tree):

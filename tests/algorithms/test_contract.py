@@ -2,6 +2,7 @@
 
 import copy
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -10,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from devrl_sb3 import DivergenceError
@@ -146,6 +147,44 @@ def test_any_box_bounds(name):
     model = small(name, Spaced(spaces.Box(-1, 1, (3,)), space), policy_kwargs={"output_activation": "linear"})
     assert learns(model)  # The environment checks each action.
     assert all(space.contains(action) for action in acts(model, 1000 * probes(model)))
+
+
+@ours
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("output", ["tanh", "linear"])
+def test_bounds_as_wide_as_their_type_allows(name, dtype, output):
+    class Indifferent(Spaced):
+        def step(self, action):
+            assert self.action_space.contains(action)
+            return super().step(np.sign(action))
+
+    space = spaces.Box(np.finfo(dtype).min, np.finfo(dtype).max, (2,), dtype)
+    settings = {"development": [{"actions": [1], "control": "never"}], "policy_kwargs": {"output_activation": output}}
+    model = small(name, Indifferent(spaces.Box(-1, 1, (3,)), space), **settings)
+    assert learns(model)
+    exported = model.policy(torch.from_numpy(probes(model))).detach().numpy()
+    np.testing.assert_allclose(exported / space.high, acts(model) / space.high, atol=1e-6)
+
+
+@ours
+@pytest.mark.parametrize("wrap", [lambda env: env, VecNormalize], ids=["bare", "normalised"])
+def test_a_vec_env_that_gives_no_terminal_observation(name, wrap):
+    class Engine(DummyVecEnv):
+        def step_wait(self):
+            observations, rewards, dones, _ = super().step_wait()
+            return observations, rewards, dones, [{"TimeLimit.truncated": done} for done in dones]
+
+    model = small(name, wrap(Engine([Limbed] * 2)))
+    assert learns(model)
+    if name == "NFACQ":  # It bootstraps from its own episode, not from the start of the next.
+        batch = model.memory.contents()
+        np.testing.assert_allclose(batch.next_observations[batch.ends], batch.observations[batch.ends], atol=1e-5)
+
+
+@every
+def test_gymnasiums_vector_env_is_refused_with_what_to_use(name):
+    with pytest.raises(ValueError, match=r"Gymnasium's VectorEnv.*make_vec_env"):
+        small(name, gym.make_vec("Pendulum-v1", 2))
 
 
 @every

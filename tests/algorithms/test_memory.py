@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3 import TD3
+from stable_baselines3.common.callbacks import CheckpointCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from devrl_sb3.algorithms.memory import Batch, Memory
 from devrl_sb3.maths.replay import empty_sample, recall, remember
-from tests.toys import Limbed, several, small
+from tests.toys import Limbed, OnStep, Spaced, several, small
 
 
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=12), st.integers(1, 15), st.none() | st.integers(1, 4))
@@ -103,3 +107,89 @@ def test_a_stored_memory_without_marks_gets_them_when_it_is_loaded(tmp_path):
     model.save_replay_buffer(tmp_path / "memory")
     fresh.load_replay_buffer(tmp_path / "memory")
     assert [cut for cut in cuts(fresh) if cut < 12] == [4, 9, 11]
+
+
+@pytest.mark.parametrize("name", ["NFACQ", "ThesisDDPG", "CMAES"])
+def test_a_checkpoint_has_the_memory(name, tmp_path):
+    small(name).learn(30, CheckpointCallback(28, str(tmp_path), save_replay_buffer=True))
+    fresh = small(name)
+    fresh.load_replay_buffer(tmp_path / "rl_model_replay_buffer_28_steps.pkl")
+    assert fresh.replay_buffer.popsize == 4 if name == "CMAES" else len(remembered(fresh)[0]) >= 25
+
+
+class Ending(Limbed):
+    """Its odd episodes are truncated, and its even ones terminated. Its observations are in float64."""
+
+    def __init__(self):
+        super().__init__()
+        self.observation_space = spaces.Box(-np.inf, np.inf, (4,), np.float64)
+
+    def step(self, action):
+        observation, reward, _, ended, info = super().step(action)
+        is_even = len(self.received) % 10 == 0
+        return observation, reward, ended and is_even, ended and not is_even, info
+
+
+def absorbing(model):
+    memory = model.replay_buffer
+    return np.flatnonzero(memory.dones[: memory.size()] * (1 - memory.timeouts[: memory.size()])).tolist()
+
+
+@pytest.mark.parametrize(
+    ("writer", "reader"),
+    [("DevTD3", "ThesisDDPG"), ("ThesisDDPG", "DevTD3"), ("ThesisDDPG", "TD3"), ("ThesisDDPG",) * 2],
+)
+def test_a_truncation_never_becomes_a_termination_in_another_classs_memory(writer, reader, tmp_path):
+    small(writer, Ending()).learn(20).save_replay_buffer(tmp_path / "memory")
+    model = small("DevTD3", Ending(), cls=TD3) if reader == "TD3" else small(reader, Ending())
+    model.load_replay_buffer(tmp_path / "memory")
+    assert absorbing(model.learn(10)) == [9, 19, 29]
+    assert model.replay_buffer.timeouts[[4, 14, 24]].all()
+
+
+@pytest.mark.parametrize("name", ["ThesisDDPG", "DevTD3"])
+@pytest.mark.parametrize("size", [6, 8, 50])
+def test_a_loaded_memory_takes_the_models_size_and_keeps_the_latest(name, size, tmp_path):
+    saved = small(name, buffer_size=8).learn(11)
+    saved.save_replay_buffer(tmp_path / "memory")
+    model = small(name, buffer_size=size, n_steps=2)
+    kind = type(model.replay_buffer)
+    model.load_replay_buffer(tmp_path / "memory")
+    memory = model.replay_buffer
+    assert (type(memory), memory.buffer_size, memory.size()) == (kind, size, min(size, 8))
+    in_order = np.roll(memory.rewards[: memory.size()], -memory.pos)
+    assert np.array_equal(in_order, np.roll(saved.replay_buffer.rewards, -3)[-memory.size() :])
+
+
+@pytest.mark.parametrize("writer", ["NFACQ", "ThesisDDPG", "CMAES", "DevSAC"])
+@pytest.mark.parametrize("reader", ["NFAC", "NFACQ", "ThesisDDPG", "CMAES", "DevTD3"])
+def test_a_memory_of_another_kind_is_refused_and_leaves_the_models_own(writer, reader, tmp_path):
+    small(writer).learn(30).save_replay_buffer(tmp_path / "memory")
+    model = small(reader)
+    own = model.replay_buffer
+    if writer != reader and not {writer, reader} <= {"ThesisDDPG", "DevSAC", "DevTD3"}:
+        with pytest.raises(ValueError, match="memory"):
+            model.load_replay_buffer(tmp_path / "memory")
+        assert model.replay_buffer is own
+    else:
+        model.load_replay_buffer(tmp_path / "memory")
+        assert model.learn(10).num_timesteps == 10
+
+
+@WITH_MEMORY
+@pytest.mark.parametrize("is_dict", [False, True])
+def test_stacked_frames_are_remembered_raw_and_trained_on_as_they_were_seen(name, settings, is_dict):
+    box = spaces.Box(50, 60, (2,))
+    space = spaces.Dict(a=box, b=box) if is_dict else box
+    normalizer = VecNormalize(make_vec_env(lambda: Spaced(space)), training=False)
+    for statistics in normalizer.obs_rms.values() if is_dict else [normalizer.obs_rms]:
+        statistics.mean[:], statistics.var[:] = (54, 56), (4, 9)
+    model, seen = (
+        small(name, VecFrameStack(normalizer, 3), "MultiInputPolicy" if is_dict else "MlpPolicy", **settings),
+        [],
+    )
+    model.learn(10, OnStep(lambda callback: seen.append(model.policy.rows.encode(model._last_obs)[0])))
+    observations, following, _ = remembered(model)
+    assert observations.min() >= 50
+    np.testing.assert_allclose(model._renormalized(observations), seen, atol=1e-5)
+    np.testing.assert_allclose(following[:4], observations[1:5])

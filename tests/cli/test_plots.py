@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from devrl_sb3.cli.intervals import estimate, interquartile_mean, probability_of_improvement
+from devrl_sb3.study.statistics import interquartile_estimate
 from tests.cli.probes import CHEETAH, run_folder
 
 
@@ -80,7 +80,7 @@ def test_plot_from_file_takes_a_single_run(devrl, saved_figures):
     devrl("plot_from_file -i results -o bars.svg")
     assert saved_figures["bars.svg"].get_title() == "Last evaluation"
     assert saved_figures["bars.svg"].patches[0].get_height() == 50
-    assert "two runs" in devrl.refuses("plot_from_file -i results --rliable")
+    assert "[" not in devrl("plot_from_file -i results --rliable").partition("Median on")[2]
 
 
 def test_rliable_statistics_need_no_rliable(devrl, saved_figures):
@@ -88,18 +88,15 @@ def test_rliable_statistics_need_no_rliable(devrl, saved_figures):
     write_runs("cacla", CHEETAH, [15, 15, 15, 15])
     devrl(f"all_plots -a nfac cacla -e {CHEETAH} -f logs --no-display -o results")
     out = devrl("plot_from_file -i results -l N C --rliable --versus --iqm --skip-timesteps --save-figures figures")
-    assert "IQM on DevRL-HalfCheetah-v0\n  N: 30 [10, 130]\n  C: 15 [15, 15]" in out
-    assert "Mean on DevRL-HalfCheetah-v0\n  N: 50 [" in out
-    assert "N > C: 0.75 [" in out
+    assert "IQM on DevRL-HalfCheetah-v0\n  N: 30\n  C: 15\n" in out
+    assert "N > C: 0.75\n" in out
     assert saved_figures["IQM_curve_on_DevRL-HalfCheetah-v0.png"].lines[0].get_ydata().tolist() == [0, 0, 30]
 
 
-def test_a_tie_counts_half():
-    assert probability_of_improvement(np.array([1, 2]), np.array([2, 0])) == (0 + 1 + 0.5 + 1) / 4
-
-
-def test_the_interval_of_a_mean_is_near_the_normal_one():
-    scores = np.random.default_rng(0).normal(size=200)
-    mean, low, high = estimate(np.mean, scores, confidence=0.95)
-    assert (mean - low, high - mean) == pytest.approx([1.96 * scores.std() / 200**0.5] * 2, rel=0.1)
-    assert interquartile_mean([0, 1, 2, 1000]) == 1.5
+def test_intervals_are_the_reports_and_come_only_where_they_hold(devrl, saved_figures):
+    write_runs("nfac", CHEETAH, range(10))
+    devrl(f"all_plots -a nfac -e {CHEETAH} -f logs --no-display -o results")
+    out = devrl("plot_from_file -i results -l N --rliable --skip-timesteps --save-figures figures")
+    assert "N: {:.4g} [{:.4g}, {:.4g}]".format(*interquartile_estimate(np.arange(10.0))) in out
+    assert "Median on DevRL-HalfCheetah-v0\n  N: 4.5 [1, 8]\n" in out
+    assert "Mean on DevRL-HalfCheetah-v0\n  N: 4.5\n" in out

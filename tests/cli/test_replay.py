@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import rl_zoo3
 
-from tests.cli.probes import ACTIONS, CHEETAH, brief
+from tests.cli.probes import ACTIONS, CHEETAH, brief, run_folder
 
 WAGE = "Probe/Wage-v0"
 
@@ -14,6 +14,32 @@ def test_enjoy_scores_the_task_that_was_trained_on(devrl):
     Path("mine.yml").write_text(f"extends: nfac\n{WAGE}:\n  env_kwargs: {{wage: 2}}\n")
     devrl(f"train --algo nfac --env {WAGE} -n 10 --conf-file mine.yml")
     assert "Mean reward: 20.00" in devrl(f"enjoy --algo nfac --env {WAGE} -n 10 --no-render")
+
+
+def test_each_saved_model_replays_the_score_of_its_own_evaluation(devrl):
+    agent = f"--algo cacla --env {CHEETAH}"
+    flags = "-n 200 --seed 0 --eval-freq 20 --save-freq 20 --eval-episodes 1 --env-kwargs max_episode_steps:20"
+    devrl(f"train {agent} {flags} -params normalize:true learning_rate:0.05")
+    scores = np.load(run_folder("cacla", CHEETAH) / "evaluations.npz")["results"].ravel()
+    assert scores.argmax() < 9
+    for which, score in (("--load-best", scores.max()), ("--load-checkpoint 40", scores[1])):
+        assert f"Episode Reward: {score:.2f}" in devrl(f"enjoy {agent} {which} -n 20 --no-render")
+
+
+def test_a_best_model_without_statistics_of_its_own_is_replayed_with_a_word(devrl):
+    devrl(f"train --algo nfac --env {WAGE} -n 10 --eval-freq 10 -params normalize:true")
+    (run_folder("nfac", WAGE) / "best_model_vecnormalize.pkl").unlink()
+    outcome = devrl.run(f"enjoy --algo nfac --env {WAGE} --load-best -n 10 --no-render")
+    assert (outcome.status, "has no statistics of its own" in outcome.err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "pairs", ["normalize:{}", "normalize:false frame_stack:null env_kwargs:null", "frame_stack:2e0"]
+)
+def test_enjoy_opens_whatever_train_accepted(devrl, pairs):
+    devrl(f"train --algo nfac --env {WAGE} -n 10 -params {pairs}")
+    out = devrl(f"enjoy --algo nfac --env {WAGE} -n 10 --no-render")
+    assert ("Loading running average" in out, "Mean reward: 10.00" in out) == (pairs == "normalize:{}", True)
 
 
 def test_enjoy_keeps_a_limb_locked(devrl):

@@ -1,4 +1,6 @@
 import shlex
+import shutil
+import subprocess
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -12,12 +14,14 @@ from stable_baselines3.common.monitor import load_results
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from devrl_envs.half_cheetah import HalfCheetahEnv
-from devrl_sb3 import ALGORITHM_NAMES
-from devrl_sb3.cli import experiment
-from devrl_sb3.cli.experiment import Experiment
+from devrl_sb3 import ALGORITHM_NAMES, NFAC
 from devrl_sb3.cli.registry import register
 from devrl_sb3.vec_env import LeanVecEnv
+from devrl_sb3.zoo import experiment
+from devrl_sb3.zoo.experiment import Experiment
+from devrl_sb3.zoo.run_folder import statistics_of
 from tests.cli.probes import ACTIONS, CHEETAH, PARENTS, brief, load, model_file, run_folder, weights
+from tests.study.helpers import CACLA, plan_of, trained
 
 WAGE = "Probe/Wage-v0"
 RECORDED = "env_wrapper:tests.cli.probes.RecordActions"
@@ -115,6 +119,70 @@ def test_i_checks_settings_as_a_new_run_does(devrl, flags, cause):
     assert not run_folder("nfac", WAGE, 2).exists()
 
 
+def test_i_takes_the_settings_and_the_statistics_of_a_studys_seed(devrl, tmp_path):
+    run = CACLA | {"env_kwargs": {"wage": 3}, "gamma": 0.5, "normalize": True, "frame_stack": 2}
+    plan = plan_of(tmp_path, {"A": run}, env=WAGE, seeds=1)
+    folder, _ = trained(plan, tmp_path / "study")
+    devrl(f"train --algo cacla --env {WAGE} -n 20 -i {folder.seed_file(plan.runs[0], 0, '.zip')}")
+    assert load_results(str(run_folder("cacla", WAGE)))["r"].tolist() == [30, 30]
+    assert load("cacla", WAGE).gamma == 0.5
+    assert statistics_of(model_file("cacla", WAGE)).obs_rms.count > 80
+    assert "Mean reward: 30.00" in devrl(f"enjoy --algo cacla --env {WAGE} -n 10 --no-render")
+
+
+def test_i_keeps_the_settings_of_a_model_that_lies_alone(devrl):
+    NFAC("MlpPolicy", "DevRL/Acrobot-v0", gamma=0.5, policy_kwargs={"net_arch": [3]}).save("mine.zip")
+    command = "train --algo nfac --env DevRL/Acrobot-v0 -n 10 -i mine.zip"
+    devrl(command)
+    assert load("nfac", "DevRL/Acrobot-v0").gamma == 0.5
+    assert "-i cannot change policy_kwargs" in devrl.refuses(f"{command} -params 'policy_kwargs:{{net_arch: [4]}}'")
+
+
+def test_i_refuses_a_normalised_model_without_its_statistics(devrl):
+    devrl(f"train --algo nfac --env {WAGE} -n 10 -params normalize:true")
+    shutil.copy(model_file("nfac", WAGE), "alone.zip")
+    assert "statistics are not beside it" in devrl.refuses(f"train --algo nfac --env {WAGE} -n 10 -i alone.zip")
+
+
+def test_i_on_a_checkpoint_goes_on_from_that_checkpoints_statistics(devrl):
+    devrl(f"train --algo nfac --env {WAGE} -n 100 --save-freq 20 -params normalize:true")
+    devrl(f"train --algo nfac --env {WAGE} -n 10 -i {run_folder('nfac', WAGE) / 'rl_model_20_steps.zip'}")
+    assert round(statistics_of(model_file("nfac", WAGE, 2)).obs_rms.count) == 21 + 11
+
+
+@pytest.mark.parametrize("algo", ["nfac", "td3", "dev_ppo"])
+def test_i_with_the_same_seed_plays_other_episodes(devrl, algo):
+    command = f"train --algo {algo} --env Pendulum-v1 -n 20 --seed 0 --env-kwargs max_episode_steps:5"
+    devrl(f"{command} -params {brief(algo)} n_envs:1")
+    for number in (1, 2):
+        devrl(f"{command} -i {model_file(algo, 'Pendulum-v1', number)}")
+    starts = {tuple(load(algo, "Pendulum-v1", number)._last_obs[0]) for number in (1, 2, 3)}
+    assert len(starts) == 3
+
+
+def test_an_environment_that_never_ends_stops_a_search_and_no_evaluation(devrl, monkeypatch):
+    monkeypatch.setattr("devrl_sb3.config.environments.LONGEST_EPISODE", 7)
+    command = "train --env StudyEndless-v0 --eval-freq 10 --eval-episodes 1"
+    assert "max_episode_steps" in devrl.refuses(f"{command} --algo cmaes -n 1000 --eval-freq -1")
+    devrl(f"{command} --algo cacla -n 10")
+    assert np.load(run_folder("cacla", "StudyEndless-v0") / "evaluations.npz")["ep_lengths"].tolist() == [[7]]
+
+
+@pytest.mark.slow
+def test_the_installed_command_finds_environments_algorithms_and_wrappers_in_the_current_folder(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import gymnasium as gym, rl_zoo3, devrl_sb3\n"
+        "gym.register('Mine-v0', 'gymnasium.envs.classic_control:PendulumEnv', max_episode_steps=10)\n"
+        "class Rule(devrl_sb3.CACLA): pass\n"
+        "rl_zoo3.ALGOS['rule'] = Rule\n"
+    )
+    (tmp_path / "wrappers.py").write_text("import gymnasium as gym\nclass Same(gym.Wrapper): pass\n")
+    (tmp_path / "mine.yml").write_text("extends: cacla\ndefault: {env_wrapper: wrappers.Same}\n")
+    for flags in ("train --conf-file mine.yml", "enjoy -f logs --no-render"):
+        line = f"{flags} --algo rule --env Mine-v0 --gym-packages mine -n 10"
+        subprocess.run([Path(sys.executable).with_name("devrl"), *line.split()], cwd=tmp_path, check=True)
+
+
 @pytest.mark.parametrize(
     ("flags", "training", "evaluation"),
     [("", 20, 20), ("--env-kwargs wage:3", 30, 30), ("--eval-env-kwargs wage:5", 20, 50)],
@@ -167,6 +235,13 @@ def test_the_default_entry_serves_dict_observations(devrl, algo):
         ("--sed 1", "did you mean '--seed'"),
         ("--seed 4294967296", "--seed"),
         ("--eval-episodes 0", "--eval-episodes"),
+        ("--n-eval-envs 1000000000", "at most 4,096"),
+        ("-n -5", "--n-timesteps"),
+        ("-n 1000000000000000", "limit"),
+        ("-params n_steps:4.000", "ambiguous"),
+        ("-params 'policy_kwargs:dict(activation_fn=Relu)'", "'Relu' is not defined"),
+        ("--env-kwargs frame_skip:2", "unknown argument"),
+        ("--env-kwargs width:1000000000", "width must be a whole number from 1 to 16,384"),
         ("-n ten", "'ten'"),
         ("-n 0", "--n-timesteps"),
         ("-i missing.zip", "missing.zip"),
@@ -184,7 +259,7 @@ def test_the_default_entry_serves_dict_observations(devrl, algo):
         ("-params n_envs:0", "n_envs=0"),
         ("-params learning_rate:-1", "learning_rate=-1"),
         ("-params learning_rate:exp_0.1", "lin_NUMBER"),
-        ("-params policy:MLPPolicy", "did you mean 'MlpPolicy'"),
+        ("-params policy:MlpPolcy", "did you mean 'MlpPolicy'"),
         ("-params 'policy_kwargs:{net_arc: [3]}'", "did you mean 'net_arch'"),
         ("-params 'development:[{limb: ankle, control: 1}]'", "'ankles'"),
         ("-params gamma:1.5 --optimize", "gamma=1.5"),

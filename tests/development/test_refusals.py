@@ -186,3 +186,11 @@ def test_limbs_and_wrappers_are_seen_across_processes():
     with pytest.raises(ValueError, match="RescaleAction"):
         small("NFAC", env, development=[TAIL])
     env.close()
+
+
+@pytest.mark.parametrize("name", ["NFAC", "DevPPO"])
+def test_a_point_in_episodes_is_not_awaited_for_ever_where_none_ends(name, monkeypatch):
+    monkeypatch.setattr("devrl_sb3.training.episodes.LONGEST_EPISODE", 50)
+    small(name, Limbed(length=10**9), development=[{"limb": "tail", "control": 70, "unit": "steps"}]).learn(80)
+    with pytest.raises(ValueError, match="development counts episodes, and none has ended"):
+        small(name, Limbed(length=10**9), development=[{"limb": "tail", "control": 1}]).learn(300)

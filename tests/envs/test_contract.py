@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
+import devrl_envs
 from devrl_envs import ENV_IDS, DivergenceError
 from tests.envs.helpers import BODIES, full_state, make, random_actions
 
@@ -309,3 +310,13 @@ def test_100_000_decisions_stay_sound(body, kind):
         assert not warning_counts.any()
         if terminated or truncated:
             env.reset()
+
+
+@pytest.mark.parametrize("env_id", devrl_envs.ENV_IDS)
+@pytest.mark.parametrize("argument", ["frame_skip", "spec", "xml_file"])
+def test_an_argument_that_a_body_does_not_take_is_named(env_id, argument):
+    if (env_id, argument) == ("DevRL/Acrobot-v0", "frame_skip"):
+        assert gym.make(env_id, frame_skip=2).unwrapped.frame_skip == 2
+    else:
+        with pytest.raises(TypeError, match=f"unexpected keyword argument '{argument}'"):
+            gym.make(env_id, **{argument: 2})

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import devrl_sb3
-from tests.toys import ALL, Limbed, acts, received, reloaded, small
+from tests.toys import ALL, Limbed, acts, received, reloaded, small, weights
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 DEVELOPMENT = [{"limb": "tail", "perceive": 2, "control": 6}]
@@ -50,3 +50,11 @@ def test_a_model_of_a_later_format_is_refused():
     model.format_version += 1
     with pytest.raises(ValueError, match="upgrade"):
         reloaded(model)
+
+
+@pytest.mark.parametrize("is_in_other_coordinates", [False, True])
+def test_a_search_of_format_1_goes_on_from_its_mean_if_that_is_weights(is_in_other_coordinates):
+    stored = devrl_sb3.CMAES.load(FORMAT_1 / "CMAES")
+    mean = (weights(stored) + 0.5) * (1e6 if is_in_other_coordinates else 1)
+    model = devrl_sb3.CMAES.load(FORMAT_1 / "CMAES", Limbed(), custom_objects={"search_mean": mean}).learn(6)
+    assert np.array_equal(model.replay_buffer.mean, weights(stored) if is_in_other_coordinates else mean)

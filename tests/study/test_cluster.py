@@ -14,8 +14,10 @@ import psutil
 import pytest
 from distributed import Client
 
+from devrl_sb3.study.command import _GO_ON
 from devrl_sb3.study.report import write_report
 from tests.study.helpers import CACLA, SMALL, plan_of, study_file, trained
+from tests.study.toy import BRIDGED
 
 pytestmark = pytest.mark.slow
 
@@ -118,6 +120,23 @@ def test_ctrl_c_then_kill_9_then_more_workers(tmp_path, start, unbroken):
     assert "00:00 left, 2/2 jobs" in third.output()
     assert kept.items() <= finished(tmp_path).items()
     pd.testing.assert_frame_equal(curves(tmp_path / "out"), unbroken)
+
+
+def test_ctrl_c_while_the_workers_start(tmp_path, start):
+    process = start(*arguments(tmp_path, None), "--workers", 2)
+    until(lambda: sum("spawn_main" in " ".join(each.cmdline()) for each in psutil.Process(process.pid).children()))
+    family = psutil.Process(process.pid).children()
+    time.sleep(0.2)  # By now Python is importing in them.
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(120) == 130
+    assert process.output().strip().splitlines() == [f"devrl study: interrupted. {_GO_ON}"]
+    until(lambda: all(map(is_gone, family)), 30)
+
+
+def test_an_environment_may_start_a_process(tmp_path, start):
+    file = study_file(tmp_path, env=BRIDGED, seeds=1)
+    process = start("-m", "devrl_sb3.cli", "study", file, "--gym-packages", "tests.study.toy")
+    assert process.wait(180) == 0, process.output()
 
 
 def test_a_worker_that_dies_is_replaced(tmp_path, start, unbroken):

@@ -72,3 +72,17 @@ def test_a_refusal_is_one_line_and_leaves_nothing(tmp_path, monkeypatch, capsys,
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
+
+
+def test_the_model_of_a_seeds_row_is_the_one_that_was_scored(tmp_path, executor):
+    out = tmp_path / "out"
+    assert command.study([str(study_file(tmp_path, score="best", episodes=20)), "--out", str(out)]) == 0
+    seeds, curves = pd.read_csv(out / "seeds.csv"), pd.read_csv(out / "curves.csv")
+    best_steps = curves.loc[curves.groupby("seed")["test_return"].idxmax(), "step"].tolist()
+    assert best_steps != seeds["steps"].tolist()
+    assert [Algorithm.load(out / model).num_timesteps for model in seeds["model"]] == best_steps
+    assert command.report([str(out), "--score", "final"]) == 0
+    assert pd.read_csv(out / "seeds.csv")["model"].tolist() == seeds["last_model"].tolist()
+    for flags in (["--at", "3"], ["--lower-is-better"]):
+        assert command.report([str(out), *flags]) == 0
+        assert pd.read_csv(out / "seeds.csv")["model"].isna().all()

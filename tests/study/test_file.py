@@ -150,7 +150,7 @@ def test_keys_are_merged_into_the_zoos_configuration(tmp_path, monkeypatch):
         "normalize": "{'norm_obs': True, 'norm_reward': False}",
         "policy_kwargs": "dict(\n  activation_fn=nn.ReLU, log_std_init=-2, net_arch=dict(pi=[8], vf=[9]))",
     }
-    monkeypatch.setattr("devrl_sb3.study.zoo.zoo_settings", lambda *_: dict(entry))
+    monkeypatch.setattr("devrl_sb3.study.resolving.zoo_settings", lambda *_: dict(entry))
     run = {"algo": "ppo", "gamma": 0.8, "policy_kwargs": {"net_arch": {"vf": [3]}}}
     settings = recipe_of(tmp_path, run | {"base": "zoo"}).settings
     assert (settings["gamma"], settings["n_steps"], settings["clip_range"]) == (0.8, 64, "lin_0.2")

@@ -126,6 +126,82 @@ def test_a_damaged_curve_is_named(tmp_path):
         write_report(folder)
 
 
+@pytest.mark.parametrize("cut", [2, 4, 9])
+def test_a_curve_cut_inside_its_last_row_is_never_scored_and_is_trained_again(tmp_path, cut):
+    plan = plan_of(tmp_path)
+    folder, _ = trained(plan, tmp_path / "out", by_seed)
+    whole, path = contents(folder.path), folder.seed_file(plan.runs[0], 1, ".csv")
+    path.write_bytes(path.read_bytes()[:-cut])
+    with pytest.raises(StudyError, match="last row is cut"):
+        write_report(folder)
+    assert trained(plan, folder.path, by_seed)[1] == [("A", 1)]
+    assert contents(folder.path) == whole
+
+
+def test_a_curve_saved_on_windows_is_whole(tmp_path):
+    plan = plan_of(tmp_path)
+    folder, _ = trained(plan, tmp_path / "out", by_seed)
+    path = folder.seed_file(plan.runs[0], 1, ".csv")
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert write_report(folder).main[0].shown_scores.tolist() == [0, 1]
+
+
+def as_format_1(folder):
+    for path in folder.path.glob("runs/*/*.json"):
+        stored = json.loads(path.read_text())
+        later = ("checksums", "best_by", "best_episode", "revision", "code")
+        path.write_text(json.dumps({key: value for key, value in stored.items() if key not in later}))
+
+
+@pytest.mark.parametrize("is_format_1", [False, True])
+@pytest.mark.parametrize("suffix", [".zip", ".vecnormalize.pkl"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])])
+def test_a_lost_model_is_named_and_is_trained_again(tmp_path, is_format_1, suffix, damage):
+    plan = plan_of(tmp_path, {"A": CACLA | {"normalize": True}})
+    folder, _ = trained(plan, tmp_path / "out")
+    if is_format_1:
+        as_format_1(folder)
+    damage(folder.seed_file(plan.runs[0], 1, suffix))
+    assert f"seed-1{suffix} is" in write_report(folder).cautions[0]
+    seeds = pd.read_csv(folder.path / "seeds.csv")
+    assert (seeds["status"].tolist(), seeds["model"].isna().tolist()) == (["finished", "model lost"], [False, True])
+    assert trained(plan, folder.path)[1] == [("A", 1)]
+    assert write_report(folder).main[0].shown_scores.tolist() == pytest.approx(seeds["score"].tolist())
+
+
+def test_results_without_their_settings_never_pass_for_anothers(tmp_path):
+    other = plan_of(tmp_path, {"A": {"algo": "nfac"}})
+    folder, _ = trained(plan_of(tmp_path), tmp_path / "out", by_seed)
+    (settings,) = folder.path.glob("runs/*/settings.json")
+    settings.unlink()
+    with pytest.raises(StudyError, match="algo was cacla, is now nfac"):
+        trained(other, folder.path, by_seed)
+    trained(plan_of(tmp_path, {"B": CACLA}), folder.path, by_seed)
+    assert json.loads(settings.read_text())["algo"] == "cacla"
+    settings.unlink()
+    with pytest.raises(StudyError, match=r"no settings\.json"):
+        trained(other, folder.path, by_seed)
+
+
+def test_a_run_copied_in_from_another_study_is_not_reported_as_this_ones(tmp_path):
+    folder, _ = trained(plan_of(tmp_path), tmp_path / "out", by_seed)
+    other, _ = trained(plan_of(tmp_path, {"A": CACLA | {"sigma": 0.9}}), tmp_path / "other", by_seed)
+    shutil.copytree(other.path / "runs", folder.path / "runs", dirs_exist_ok=True)
+    with pytest.raises(StudyError, match=r"sigma was 0\.9"):
+        write_report(folder)
+
+
+def test_a_search_of_format_1_is_kept_but_not_added_to(tmp_path):
+    search = {"A": {"algo": "random_search"}}
+    folder, _ = trained(plan_of(tmp_path, search), tmp_path / "out", lambda _, seed: made_up([seed] * 6))
+    as_format_1(folder)
+    assert trained(plan_of(tmp_path, search | {"B": CACLA}), folder.path, by_seed)[1] == [("B", 0), ("B", 1)]
+    before = contents(folder.path)
+    with pytest.raises(StudyError, match="another release's random_search"):
+        trained(plan_of(tmp_path, search, seeds=3), folder.path, by_seed)
+    assert contents(folder.path) == before
+
+
 def test_file_names_are_safe_and_distinct():
     names = ["../up", "a/b", "a:b", "A/b", "..", "CON", "Débile", "语" * 200, "-rf", "a\\b"]
     made = [file_name(name) for name in names]
@@ -145,7 +221,10 @@ def test_a_folder_of_format_1_opens(first_format):
     assert dict(findings.tally) == {"finished": 7, "diverged": 1, "pending": 0}
     summary = pd.read_csv(first_format.path / "summary.csv")
     assert summary["role"].tolist() == ["run", "confirmation", "search", "search"]
-    assert summary["iqm"].tolist() == pytest.approx([-26.340971, -17.492044, -15.274993, -14.668348])
+    curves = pd.read_csv(first_format.path / "curves.csv").query("run == 'Late foot'")
+    # One of its two seeds diverged, and counts as the worst test of that run.
+    late_foot = (curves.query("seed == 0")["test_return"].iloc[-1] + curves["test_return"].min()) / 2
+    assert summary["iqm"].tolist() == pytest.approx([late_foot, -17.492044, -15.274993, -14.668348])
     assert findings.main[0].unlocks["foot", "control"][0]["episodes"] == 2
     assert len(pd.read_csv(first_format.path / "curves.csv")) == 7 * 4 + 2
 

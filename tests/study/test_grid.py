@@ -73,3 +73,15 @@ def test_the_winner_is_confirmed_on_fresh_seeds(tmp_path):
     (heat_map,) = folder.path.glob("figures/grid-A-*.svg")
     assert heat_map.read_text().count(">10.0<") == 2
     assert trained(plan_of(tmp_path, runs, confirm_seeds=3), folder.path, lucky)[1] == []
+
+
+@pytest.mark.parametrize("best_point", [0, 2])
+def test_a_winner_with_no_development_is_no_win_for_development(tmp_path, best_point):
+    def work(recipe, seed):
+        return made_up([float(recipe.arguments["development"][0]["control"] == best_point)] * 6)
+
+    runs = {"Late": CACLA | {"grid": {"development.foot.control": [0, 2]}}}
+    folder, _ = trained(plan_of(tmp_path, runs), tmp_path / "out", work)
+    (winner,) = write_report(folder).main
+    assert winner.label == ("Late (winner)" if best_point else "Late (winner, with no development)")
+    assert ("no win for development" in (folder.path / "report.html").read_text()) == (best_point == 0)

@@ -12,12 +12,15 @@ import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from devrl_sb3 import NFAC
+from devrl_sb3.config.building import algorithm_class
 from devrl_sb3.study import protocol
 from devrl_sb3.study.environments import training_env
+from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.job import run_job
-from devrl_sb3.study.models import algorithm_class, build_model
+from devrl_sb3.study.models import build_model
+from devrl_sb3.study.plan import Criterion
 from tests.study.helpers import CACLA, SMALL, curve_of, recipe_of
-from tests.study.toy import ENV
+from tests.study.toy import ENDLESS, ENV
 
 TD3 = {
     "algo": "td3",
@@ -136,22 +139,58 @@ def test_any_algorithm_stops_at_its_last_episode(tmp_path, env, run):
     assert curve_of(outcome).dropna()["episode"].tolist() == [1, 2, 3]
 
 
-def test_the_best_test_of_a_search_is_its_best_candidates_own_return(tmp_path):
-    run = {"algo": "cmaes", "population_size": 4, **SMALL}
-    curve = curve_of(run_job(recipe_of(tmp_path, run, env="DevRL/Acrobot-v0", episodes=8), seed=0))
+def test_from_a_fixed_start_a_searchs_tests_catch_up_with_its_best_candidate(tmp_path):
+    run = {"algo": "random_search", **SMALL}
+    curve = curve_of(run_job(recipe_of(tmp_path, run, env="DevRL/Acrobot-v0", episodes=120), seed=0))
+    best_so_far = curve["train_return"].cummax()
     assert curve["test_return"].nunique() > 1
-    assert curve["test_return"].tolist() == pytest.approx(curve["train_return"].cummax().tolist(), rel=1e-4)
+    assert (curve["test_return"] <= best_so_far + 1e-6).all()
+    assert (curve["test_return"][30:] >= best_so_far.shift(30)[30:] - 1e-6).all()
+
+
+@pytest.mark.parametrize("run", [*RUNS.values(), TD3 | SMALL | {"learning_rate": "lin_0.01"}], ids=[*RUNS, "schedule"])
+@pytest.mark.parametrize("lower_is_better", [False, True])
+def test_the_best_model_scores_the_best_test_again(tmp_path, run, lower_is_better):
+    recipe = recipe_of(tmp_path, run, episodes=12)
+    outcome = run_job(recipe, seed=0, best_by=Criterion(lower_is_better=lower_is_better))
+    tests = curve_of(outcome).set_index("episode")["test_return"]
+    episode = outcome.record.best_episode
+    assert episode == (tests.idxmin() if lower_is_better else tests.idxmax())
+    best = algorithm_class(recipe.class_path).load(io.BytesIO(outcome.files[".best.zip"]))
+    if run.get("normalize"):
+        best._vec_normalize_env = pickle.loads(outcome.files[".best.vecnormalize.pkl"])
+    assert protocol.Tester(recipe, best, seed=0)(episode)[0] == tests[episode]
+
+
+@pytest.mark.parametrize(
+    ("run", "size"),
+    [(CACLA, {}), ({"algo": "cmaes", **SMALL}, {"episodes": None, "steps": 10})],
+    ids=["episodes", "search"],
+)
+def test_an_environment_that_never_ends_is_refused_where_its_episodes_are_awaited(tmp_path, monkeypatch, run, size):
+    monkeypatch.setattr("devrl_sb3.training.episodes.LONGEST_EPISODE", 50)
+    with pytest.raises(StudyError, match=r"none has ended in 50 steps.*max_episode_steps"):
+        recipe_of(tmp_path, run, env=ENDLESS, **size)
+    assert recipe_of(tmp_path, run, env=ENDLESS, env_kwargs={"max_episode_steps": 500}, **size)
+    assert recipe_of(tmp_path, CACLA, env=ENDLESS, episodes=None, steps=10)
+
+
+def test_a_seed_whose_episodes_stop_ending_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr("devrl_sb3.training.episodes.LONGEST_EPISODE", 50)
+    outcome = run_job(recipe_of(tmp_path, CACLA, env=ENDLESS, env_kwargs={"endings": 1}, test_every=9), seed=0)
+    assert (outcome.record.status, outcome.record.episodes) == ("failed", 1)
+    assert "none has ended" in outcome.record.error
 
 
 def test_the_zoos_own_wrappers_apply_to_both_environments(tmp_path, monkeypatch):
     entry = {"env_wrapper": "sb3_contrib.common.wrappers.TimeFeatureWrapper"}
-    monkeypatch.setattr("devrl_sb3.study.zoo.zoo_settings", lambda *_: dict(entry))
+    monkeypatch.setattr("devrl_sb3.study.resolving.zoo_settings", lambda *_: dict(entry))
     recipe = recipe_of(tmp_path, CACLA, base="zoo")
     assert model_of(recipe, run_job(recipe, seed=0)).observation_space.shape == (3,)
 
 
 def test_a_test_ends_without_a_time_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(protocol, "UNLIMITED_TEST_STEPS", 7)
+    monkeypatch.setattr("devrl_sb3.config.environments.LONGEST_EPISODE", 7)
     recipe = recipe_of(tmp_path, PPO | SMALL, env="CliffWalking-v1", episodes=None, steps=8)
     assert curve_of(run_job(recipe, seed=0))["test_length"].tolist() == [7]
 

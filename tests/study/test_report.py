@@ -14,11 +14,12 @@ import pytest
 from devrl_sb3.study import figures
 from devrl_sb3.study.analysis import analyse
 from devrl_sb3.study.comparisons import compare
+from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import Unlock
 from devrl_sb3.study.progress import Job, Progress
 from devrl_sb3.study.report import write_report
-from tests.study.helpers import CACLA, made_up, plan_of
+from tests.study.helpers import CACLA, made_up, plan_of, trained
 
 NAMES = ["<script>document.title='ran'</script>", '=1+1, "é"', "_$a^$ & \\b"]
 
@@ -63,28 +64,66 @@ def test_a_measure_where_lower_is_better(tmp_path):
     assert compare(results)[0].first.run.name == "A"
 
 
-def test_a_lost_seed_counts_as_the_worst(tmp_path):
-    seeds = [made_up([5] * 3), made_up([90], "diverged"), made_up([], "failed")]
-    _, (result, _) = filled(tmp_path, {"A": seeds, "B": [made_up([-7, 0, 0])]})
-    assert result.shown_scores.tolist() == [5, -7, -7]
-    assert result.band("episodes", "rolling").quartiles[1].tolist() == [5, -7, -7]
-    assert result.band("episodes", "best").quartiles[1].tolist() == [5, 5, 5]
+@pytest.mark.parametrize("other", [[-7, 0, 0], [50, 50, 50]])
+def test_a_lost_seed_counts_as_the_worst_of_its_own_run(tmp_path, other):
+    seeds = [made_up([2, 5, 5]), made_up([90], "diverged"), made_up([], "failed")]
+    _, (result, _) = filled(tmp_path, {"A": seeds, "B": [made_up(other)]})
+    assert result.shown_scores.tolist() == [5, 2, 2]
+    assert result.band("episodes", "rolling").quartiles[1].tolist() == [2, 2, 2]
+    assert result.band("episodes", "best").quartiles[1].tolist() == [2, 5, 5]
+
+
+def test_a_run_that_diverges_before_it_shows_a_bad_value_wins_nothing(tmp_path):
+    diverging = [*flat(90), *[made_up([90], "diverged")] * 11]
+    folder, (unsound, _) = filled(tmp_path, {"A": diverging, "B": flat(*range(12))})
+    findings = write_report(folder)
+    assert [(pair.first.run.name, pair.verdict) for pair in findings.comparisons] == [("B", "better")]
+    assert np.isnan(unsound.estimate.low)
+    assert "<bdi>B</bdi></b> ranks first" in (folder.path / "report.html").read_text()
+    assert "Over a quarter" in findings.cautions[0]
 
 
 @pytest.mark.parametrize(
     ("first", "second", "verdict"),
     [
-        (flat(5, 6, 7, 8), flat(1, 2, 3, 4), "better"),
-        (flat(5, 6, 7), flat(1, 2, 3), "too few seeds to tell"),
-        (flat(*range(5, 25)), flat(1, 2), "too few seeds to tell"),
+        (flat(5, 6, 7, 8, 9), flat(0, 1, 2, 3, 4), "better"),
+        (flat(5, 6, 7, 8), flat(1, 2, 3, 4), "too few seeds to tell"),
+        (flat(*range(5, 25)), flat(1, 2, 3, 4), "too few seeds to tell"),
         (flat(2, 4, 6, 8, 10), flat(1, 3, 5, 7, 9), "too few seeds to tell"),
-        (flat(5, 6, 7, 8), [*flat(1, 2, 3), made_up([9], "diverged")], "better"),
-        (flat(5, 6, 7, 8), [*flat(1, 2, 3), made_up([9], "failed")], "seeds failed"),
+        (flat(5, 6, 7, 8, 9), [*flat(0, 1, 2, 3), made_up([9], "diverged")], "better"),
+        (flat(5, 6, 7, 8, 9), [*flat(0, 1, 2, 3), made_up([9], "failed")], "seeds failed"),
     ],
 )
 def test_verdicts(tmp_path, first, second, verdict):
     (pair,) = compare(filled(tmp_path, {"B": second, "A": first})[1])
     assert (pair.first.run.name, pair.verdict) == ("A", verdict)
+
+
+@pytest.mark.parametrize("score", ["final", "best", "mean"])
+@pytest.mark.parametrize("axis", ["episodes", "steps", "cpu_seconds"])
+def test_the_first_curve_ends_at_the_score_of_the_table(tmp_path, score, axis):
+    falling = [made_up(np.linspace(1000, end, 30)) for end in (0, 200, 260, 300, 900)]
+    folder, (result,) = filled(tmp_path, {"A": falling}, score=score)
+    first, best, _ = (
+        panel.lines[0].get_ydata() for panel in figures.learning_curves(folder.plan(), [(result, "red")], axis).axes
+    )
+    assert first[-1] == pytest.approx(result.estimate.value)
+    assert (first[-1] < 700) == (score != "best")
+    assert best[-1] == 1000
+
+
+def test_a_point_past_the_end_is_refused(tmp_path):
+    folder, _ = filled(tmp_path, {"A": flat(1, episodes=20)})
+    with pytest.raises(StudyError, match="--at 1,000 is past the end of this study, which has 20 episodes"):
+        write_report(folder, at=1000)
+
+
+def test_a_limb_that_never_opened_is_pointed_out(tmp_path):
+    runs = {name: CACLA | {"development": [{"limb": "foot", "control": name}]} for name in ("2", "50", "never", "auto")}
+    folder, _ = trained(plan_of(tmp_path, runs, seeds=1), tmp_path / "out")
+    assert write_report(folder).cautions == [
+        "Training ended before a limb's point, so that it never opened, in 50, auto."
+    ]
 
 
 def test_runs_of_unequal_length_are_compared_at_the_shorter(tmp_path):

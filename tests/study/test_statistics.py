@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
+from benchmarks import statistics as simulation
 from devrl_sb3.study import curves
-from devrl_sb3.study.statistics import holm, interquartile_estimate, probability_of_beating, rank_test
+from devrl_sb3.study.statistics import holm, interquartile_estimate, median_estimate, probability_of_beating, rank_test
 
 
 def test_the_two_forms():
@@ -23,9 +25,16 @@ def test_scores():
     assert np.isnan(curves.score(x, values, 5, "best"))
 
 
+def test_episodes_that_end_on_the_same_step_share_it():
+    x, values = np.array([10, 10, 10, 10, 40]), np.array([0.0, 100, 100, 100, 0])
+    assert [curves.score(x, values, 10, name) for name in ("mean", "final")] == [75, 75]
+    assert curves.score(x, values, 30, "final") == 75
+    assert curves.score(x, values, 40, "mean") == 75 / 4
+
+
 def test_the_interquartile_mean_ignores_the_extremes():
     assert interquartile_estimate(np.array([-1000.0, 0, 1, 2, 3, 6, 7, 1000])).value == 3
-    assert np.isnan(interquartile_estimate(np.arange(4.0)).low)
+    assert np.isnan(interquartile_estimate(np.arange(9.0)).low)
 
 
 def test_the_bootstrap_interval_has_the_width_that_theory_gives():
@@ -36,19 +45,43 @@ def test_the_bootstrap_interval_has_the_width_that_theory_gives():
 
 def test_the_probability_counts_pairs_and_half_of_the_ties():
     assert probability_of_beating(np.array([1, 3]), np.array([0, 1, 5])).value == 3.5 / 6
-    value, low, high = probability_of_beating(np.array([4, 5, 6]), np.array([1, 2, 3]))
-    assert (value, high) == (1, 1)
-    assert 0.3 < low < 0.6
+    assert np.isnan(probability_of_beating(np.arange(4, 8), np.arange(4)).low)
+    # Five wins of five tosses.
+    assert probability_of_beating(np.arange(5, 10), np.arange(5)) == pytest.approx((1, 0.025 ** (1 / 5), 1))
 
 
-def test_the_probabilitys_interval_covers_the_truth():
-    rng, truth = np.random.default_rng(0), 0.76025  # Φ(1 / √2)
-    estimates = [probability_of_beating(rng.normal(1, 1, 8), rng.normal(0, 1, 8)) for _ in range(400)]
-    assert 0.93 <= np.mean([low <= truth <= high for _, low, high in estimates]) <= 0.99
+@pytest.mark.parametrize(("seeds", "solved"), [(25, 18), (10, 5), (40, 33)])
+def test_on_a_task_that_is_solved_or_not_the_test_is_fishers(seeds, solved):
+    fishers = stats.fisher_exact([[seeds, 0], [solved, seeds - solved]]).pvalue
+    assert rank_test(np.ones(seeds), (np.arange(seeds) < solved) * 1.0) == pytest.approx(fishers)
+
+
+@pytest.mark.parametrize("seeds", [(5, 20), (20, 5), (10, 10)], ids=str)
+@pytest.mark.parametrize("title", simulation.EQUAL)
+def test_a_false_better_is_rare(title, seeds):
+    pairs = simulation.EQUAL[title]
+    rates = [simulation.verdict_rate(list(zip(kinds, seeds, strict=True)), 1500 // len(pairs)) for kinds in pairs]
+    assert np.mean(rates) <= simulation.MOST_FALSE_VERDICTS
+
+
+def test_a_true_better_is_found():
+    assert simulation.verdict_rate([("normal + 1", 20), ("normal", 20)], 200) > 0.75
+    assert simulation.verdict_rate([("normal + 3", 5), ("normal", 5)], 200) > 0.8
+
+
+@pytest.mark.parametrize("kind", simulation.SHAPES)
+def test_intervals_hold_their_level_at_the_fewest_seeds_that_get_one(kind):
+    assert simulation.coverage(interquartile_estimate, kind, 10, 400) >= simulation.LEAST_COVERAGE
+    assert simulation.coverage(median_estimate, kind, 6, 400) >= simulation.LEAST_COVERAGE
+
+
+@pytest.mark.parametrize("kinds", [*simulation.EQUAL["spreads of 10 to 1"], *simulation.UNEQUAL], ids=str)
+def test_the_probabilitys_interval_holds_its_level(kinds):
+    assert simulation.probability_coverage(kinds, (5, 20), 500) >= simulation.LEAST_COVERAGE
 
 
 def test_three_seeds_each_can_never_tell():
-    assert rank_test(np.ones(3), np.zeros(3)) == pytest.approx(0.1)
+    assert rank_test(np.ones(3), np.zeros(3)) >= 0.1
     assert rank_test(np.ones(30), np.ones(30)) == 1
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from devrl_sb3.config.reading import read
 from devrl_sb3.study import catalogue, command
 from devrl_sb3.study.grid import Grid
 from devrl_sb3.study.planning import MAX_JOBS, Overrides, load_plan
-from devrl_sb3.study.reading import read
 from devrl_sb3.study.schema import parse
 from tests.study.helpers import InProcess
 

@@ -1,5 +1,6 @@
 """A user's package of environments: cheap ones, which can be told to go wrong."""
 
+import multiprocessing
 import os
 import random
 import time
@@ -9,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-ENV = "StudyToy-v0"
+ENV, ENDLESS, BRIDGED = "StudyToy-v0", "StudyEndless-v0", "StudyBridged-v0"
 
 
 class Toy(gym.Env):
@@ -63,5 +64,29 @@ class Toy(gym.Env):
         return 0.1 * (random.random() + np.random.rand() + float(torch.rand(()))) if self.noisy else 0.0  # noqa: NPY002
 
 
+class Endless(Toy):
+    """After its first few episodes, none ends."""
+
+    def __init__(self, endings=0):
+        super().__init__()
+        self.endings = endings
+
+    def step(self, action):
+        observation, reward, terminated, *rest = super().step(action)
+        return observation, reward, terminated and self.episodes <= self.endings, *rest
+
+
+class Bridged(Toy):
+    """Starts a process, as one whose simulator is another program does."""
+
+    def __init__(self):
+        super().__init__()
+        simulator = multiprocessing.Process(target=int)
+        simulator.start()
+        simulator.join()
+
+
 if ENV not in gym.registry:
     gym.register(ENV, Toy, max_episode_steps=50, disable_env_checker=True)
+    gym.register(ENDLESS, Endless, disable_env_checker=True)
+    gym.register(BRIDGED, Bridged, max_episode_steps=50, disable_env_checker=True)
