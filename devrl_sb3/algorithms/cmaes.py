@@ -95,14 +95,14 @@ class CMAES(Search):
         if len(scores) < len(self._generation):
             return
         strategy = self._strategy
-        population = [candidate.weights for candidate in self._generation]
-        strategy.tell(population, [-score for score in scores])
+        strategy.tell([candidate.weights for candidate in self._generation], [-score for score in scores])
         # Late in a search cma changes coordinates. Its `mean` and its `sigma` are then not those of the weights.
         self.search_mean = self._with_resting_weights(strategy.to_phenotype(strategy.mean))
-        if (resting := self._resting()).any():
+        if self._resting().any():
             strategy.mean = strategy.gp.geno(self.search_mean.copy())
-        spreads = np.std(population, axis=0, ddof=1)
-        self.search_sigma = float(np.median(spreads if resting.all() else spreads[~resting]))
+        # The spread along the narrowest axis, where the return is most sensitive. The others may have grown freely.
+        narrowest = strategy.sigma * np.min(strategy.D) * np.min(strategy.sigma_vec.scaling)
+        self.search_sigma = float(narrowest) if strategy.gp.isidentity else 0.0
         self._generation = []
         self._n_updates += 1
 

@@ -13,7 +13,7 @@ import rl_zoo3
 
 import zoo_configs
 from devrl_sb3 import ALGORITHM_NAMES
-from devrl_sb3.config.checking import known_settings
+from devrl_sb3.config.checking import algorithm_name, known_settings
 from devrl_sb3.config.environments import nearest_id
 from devrl_sb3.config.errors import ConfigError
 from devrl_sb3.config.reading import Document, read
@@ -51,7 +51,10 @@ def find_entry(algo: str, env_id: str, conf_file: str | None = None) -> Entry:
             _refuse_stray_keys(document, algo, env_id)
         settings, origin = deepcopy(entries.get(key, {})), f"{source} ({key})"
         if "extends" in entries:
-            parent = find_entry(str(entries["extends"]), env_id)
+            try:
+                parent = find_entry(algorithm_name(entries["extends"]), env_id)
+            except ConfigError as error:
+                raise ConfigError(f"{document.locate(('extends',))}: {error}") from None
             return Entry(parent.settings | settings, f"{parent.origin} and {origin}") if key else parent
         if key:
             return Entry(settings, origin)

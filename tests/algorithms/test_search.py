@@ -132,16 +132,15 @@ def test_a_search_says_when_no_episode_ends(name, monkeypatch):
 
 
 def test_a_search_whose_library_has_changed_coordinates_goes_on_from_its_weights():
-    model = small("CMAES", Target(), development=[{"actions": [1], "control": "never"}]).learn(400)
+    model = small("CMAES", Target(), population_size=16, development=[{"actions": [1], "control": "never"}]).learn(2000)
     model.replay_buffer.alleviate_conditioning(1.01)
     assert not model.replay_buffer.gp.isidentity
     model._drop_generation()
     model.learn(200, reset_num_timesteps=False)
     resting = model._resting()
     np.testing.assert_allclose(model.search_mean[resting], weights(model)[resting])
-    assert (
-        np.median([score(action) for action in played(reloaded(model, env=Target()).learn(40))]) > -0.26
-    )  # The locked action costs 0.25.
+    continued = reloaded(model, env=Target()).learn(40)
+    assert np.median(list(map(score, played(continued)))) > -0.26  # The locked action costs 0.25.
 
 
 def test_the_reset_operator_starts_a_new_search_around_the_best():

@@ -119,7 +119,7 @@ def test_a_python_file_is_a_configuration_too(tmp_path):
 
 def test_extends_lays_an_entry_over_the_shipped_one(tmp_path):
     path = tmp_path / "mine.yml"
-    path.write_text(f"extends: td3\n{CHEETAH}:\n  gamma: 0.5\n")
+    path.write_text(f"extends: TD3\n{CHEETAH}:\n  gamma: 0.5\n")
     assert find_entry("dev_td3", CHEETAH, str(path)).settings == zoo_settings("td3", CHEETAH) | {"gamma": 0.5}
     assert find_entry("dev_td3", "Pendulum-v1", str(path)).settings == zoo_settings("td3", "Pendulum-v1")
 
