@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.publish import DOCS
-from devrl_sb3.study import figures
-from devrl_sb3.study.analysis import Result, analyse
-from devrl_sb3.study.comparisons import compare
 from devrl_sb3.study.folder import Folder
-from devrl_sb3.study.schema import Score
+from devrl_sb3.study.report import figures
+from devrl_sb3.study.report.analysis import Result, analyse
+from devrl_sb3.study.report.comparisons import compare
+from devrl_sb3.study.spec.schema import Score
 from devrl_sb3.study.statistics import Estimate, probability_of_beating
 
 

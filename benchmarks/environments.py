@@ -39,6 +39,39 @@ def pendulum_step_rates(env_id: str, repeats: int = 5, physics_steps: int = 25_0
     return _race(contenders, repeats, physics_steps)
 
 
+def vector_seconds(env_id: str, repeats: int = 5, steps: int = 400, bodies: int = 16) -> dict[str, NDArray[np.float64]]:
+    """Return the wall time of each repeat on the same random actions, for each kind of vector environment.
+
+    "mj_step" is for a body with a fixed start, and leaves out the resets.
+    """
+    envs = {
+        "native": gym.make_vec(env_id, bodies),
+        "threads": gym.make_vec(env_id, bodies, num_threads=2),
+        "sync": gym.make_vec(env_id, bodies, vectorization_mode="sync"),
+    }
+    actions = np.random.default_rng(0).uniform(-1, 1, (steps, *(envs["sync"].action_space.shape or ())))
+    body: Any = gym.make(env_id).unwrapped
+    model, data, ctrl = body.model, body.data, body.data.ctrl
+    seconds = {name: np.zeros(1 + repeats) for name in (*envs, "mj_step")}
+    for repeat in range(1 + repeats):
+        for name, env in envs.items():
+            env.reset(seed=0)
+            start = time.perf_counter()
+            endings = [env.step(each)[2:4] for each in actions]
+            seconds[name][repeat] = time.perf_counter() - start
+        ends = np.any(endings, axis=1)
+        for index in range(bodies):
+            # The step after an episode's last only resets.
+            for episode in np.split(actions[:, index], np.flatnonzero(ends[:, index]) + 2):
+                body.reset()
+                decisions, start = list(episode[:-1]), time.perf_counter()
+                for action in decisions:
+                    ctrl[:] = action
+                    mujoco.mj_step(model, data, body.frame_skip)
+                seconds["mj_step"][repeat] += time.perf_counter() - start
+    return {name: each[1:] for name, each in seconds.items()}
+
+
 def _race(
     contenders: Mapping[str, tuple[gym.Env, Callable[[Any, _Episode], float]]], repeats: int, physics_steps: int
 ) -> dict[str, list[float]]:

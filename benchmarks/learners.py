@@ -1,107 +1,122 @@
-"""How fast the algorithms train on HalfCheetah, beside the same steps with no learner.
+"""How fast the algorithms train, beside bare `mj_step` on the same states and beside an earlier release.
 
-What a physics step costs depends on the contacts, and so on the policy. The steps with no learner therefore replay the
-learner's own actions, through the same states. The two take turns, so that a change of load meets both.
+Contenders take turns, so that a change in the machine's load meets them all.
 """
 
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
 import mujoco
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
-
-from devrl_sb3.vec_env import LeanVecEnv
 
 CHEETAH = "devrl_envs:DevRL/HalfCheetah-v0"
-TURNS = 10  # In each repeat. A call to `learn` costs a few milliseconds, so a turn should be much longer.
+RELEASE = "85f0250"  # 0.3.0
+TURNS = 5  # In each repeat. A call to `learn` costs a few milliseconds, so a turn should be much longer.
+
+#: Makes a number of steps, and returns the CPU seconds that a step took.
+Contender = Callable[[int], float]
+
+
+def race(contenders: Mapping[str, Contender], steps: int | Mapping[str, int], repeats: int) -> dict[str, np.ndarray]:
+    """Each one's seconds a step, in each repeat of ``steps``. One more repeat comes first, to warm up."""
+    seconds = {name: np.zeros(1 + repeats) for name in contenders}
+    for repeat, _ in np.ndindex(1 + repeats, TURNS):
+        for name, contender in contenders.items():
+            seconds[name][repeat] += contender((steps if isinstance(steps, int) else steps[name]) // TURNS) / TURNS
+    return {name: each[1:] for name, each in seconds.items()}
+
+
+def learning(model: BaseAlgorithm, **options: Any) -> Contender:
+    def turn(steps: int) -> float:
+        before, start = model.num_timesteps, time.process_time()
+        model.learn(steps, reset_num_timesteps=False, **options)
+        return (time.process_time() - start) / (model.num_timesteps - before)
+
+    return turn
 
 
 class Recorder(gym.Wrapper):
-    """Keeps the actions and where episodes start, and with a ``path`` saves them on closing."""
+    """Keeps the actions, with None for each reset."""
 
-    def __init__(self, env: gym.Env, path: str | None = None) -> None:
+    def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
-        self.path = path
         self.actions: list[Any] = []
-        self.starts: list[int] = []
 
     def reset(self, **kwargs: Any) -> Any:
-        self.starts.append(len(self.actions))
+        self.actions.append(None)
         return self.env.reset(**kwargs)
 
     def step(self, action: Any) -> Any:
-        self.actions.append(action)
+        self.actions.append(np.array(action, float))
         return self.env.step(action)
 
-    def close(self) -> None:
-        if self.path is not None:
-            np.savez(self.path, actions=self.actions, starts=self.starts)
-        super().close()
 
+def with_physics(make: Callable[[gym.Env], BaseAlgorithm], env_id: str) -> dict[str, Contender]:
+    """A seeded learner on a body with a fixed start, and bare `mj_step` on its states.
 
-class Race:
-    """One learner, and a twin of its VecEnv that replays what it did."""
+    What a physics step costs depends on the contacts, and so on the policy. A recording wrapper would keep the learner
+    from fusing with the physics, so a twin of it finds the actions, untimed.
+    """
+    recorder = Recorder(gym.make(env_id))
+    trained, replayed = (gym.make(env_id) for _ in range(2))
+    twin, body = make(recorder), replayed.unwrapped
+    model, data, frame_skip = (getattr(body, name) for name in ("model", "data", "frame_skip"))
 
-    def __init__(self, make: Callable[[VecEnv], BaseAlgorithm], n_envs: int = 1, vec_env: Any = LeanVecEnv) -> None:
-        self.env, self.twin = (
-            make_vec_env(lambda: gym.make(CHEETAH), n_envs, wrapper_class=Recorder, vec_env_cls=vec_env) for _ in "ab"
-        )
-        self.model = make(self.env)
-        self.twin.reset()
-
-    def turn(self, steps: int) -> tuple[int, float, float]:
-        """The steps made, and the CPU seconds that they took with the learner and without."""
+    def physics(steps: int) -> float:
+        twin.learn(steps, reset_num_timesteps=False)
+        actions, recorder.actions, ctrl, resetting = recorder.actions, [], data.ctrl, 0.0
         start = time.process_time()
-        self.model.learn(steps, reset_num_timesteps=False)
-        learning = time.process_time() - start
-        actions = np.stack([_take_actions(env) for env in _recorders(self.env)], axis=1)
-        step, start = self.twin.step, time.process_time()
         for action in actions:
-            step(action)
-        replaying = time.process_time() - start
-        for ours, theirs in zip(_recorders(self.env), _recorders(self.twin), strict=True):
-            theirs.actions.clear()
-            if not np.array_equal(ours.get_wrapper_attr("data").qpos, theirs.get_wrapper_attr("data").qpos):
-                raise RuntimeError("the replay left the learner's states, so their rates don't compare")
-        return actions.shape[0] * actions.shape[1], learning, replaying
+            if action is None:
+                resetting -= time.process_time()
+                replayed.reset()
+                resetting += time.process_time()
+            else:
+                ctrl[:] = action
+                mujoco.mj_step(model, data, frame_skip)
+        seconds = time.process_time() - start - resetting
+        if not np.array_equal(data.qpos, trained.get_wrapper_attr("data").qpos):
+            raise RuntimeError("the replay left the learner's states, so their rates don't compare")
+        return seconds / steps
+
+    return {"learn": learning(make(trained)), "mj_step": physics}
 
 
-def run(races: dict[str, tuple[Race, int]], repeats: int) -> dict[str, np.ndarray]:
-    """For each race, of so many steps a repeat: microseconds a step with and without the learner, a row a repeat."""
-    totals = {name: np.zeros((1 + repeats, 3)) for name in races}
-    for repeat in range(1 + repeats):
-        for _ in range(TURNS):
-            for name, (race, steps) in races.items():
-                totals[name][repeat] += race.turn(steps // TURNS)
-    return {name: 1e6 * rows[1:, 1:] / rows[1:, :1] for name, rows in totals.items()}  # The first repeat warms up.
+@contextmanager
+def release() -> Iterator[str]:
+    """A folder with the source of `RELEASE`, from this clone's history."""
+    with TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+        yield folder
 
 
-def physics_seconds(path: Path) -> float:
-    """The CPU time of bare `mj_step` on the actions that a ``Recorder`` saved, episode by episode."""
-    env: Any = gym.make(CHEETAH)
-    model, data, frame_skip = env.unwrapped.model, env.unwrapped.data, env.unwrapped.frame_skip
-    recorded, ctrl, seconds = np.load(path), data.ctrl, 0.0
-    for episode in map(list, np.split(recorded["actions"].astype(float), recorded["starts"])):
-        env.reset()
-        start = time.process_time()
-        for action in episode:
-            ctrl[:] = action
-            mujoco.mj_step(model, data, frame_skip)
-        seconds += time.process_time() - start
-    return seconds
+_SERVER = """
+import sys, time, devrl_envs, devrl_sb3
+for line in sys.stdin:
+    start = time.process_time()
+    exec(line)
+    print(time.process_time() - start, flush=True)
+"""
 
 
-def _recorders(env: VecEnv) -> list[Any]:
-    assert isinstance(env, DummyVecEnv)
-    return env.envs
+@contextmanager
+def running(source: str) -> Iterator[Callable[[str], float]]:
+    """A Python process on the devrl in this folder. It runs a statement, and returns its CPU seconds."""
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", _SERVER], cwd=source, **pipes) as process:
 
+        def run(statement: str) -> float:
+            assert process.stdout is not None
+            print(statement, file=process.stdin, flush=True)
+            return float(process.stdout.readline())
 
-def _take_actions(recorder: Recorder) -> np.ndarray:
-    actions, recorder.actions = recorder.actions, []
-    return np.array(actions)
+        yield run

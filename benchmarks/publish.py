@@ -11,10 +11,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from devrl_sb3.study import figures
-from devrl_sb3.study.analysis import Result, analyse
-from devrl_sb3.study.curves import Axis
 from devrl_sb3.study.folder import Folder
+from devrl_sb3.study.report import figures
+from devrl_sb3.study.report.analysis import Result, analyse
+from devrl_sb3.study.report.curves import Axis
 
 DOCS = Path(__file__).parents[1] / "docs" / "results"
 LABELS: dict[Axis, str] = {"steps": "training steps", "cpu_seconds": "CPU seconds of training"}

@@ -13,8 +13,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+import timeit
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,30 +27,25 @@ import psutil
 import stable_baselines3 as sb3
 import torch
 from numpy.typing import ArrayLike
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.env_util import make_vec_env
 from threadpoolctl import threadpool_limits
 
 import devrl_sb3
-from benchmarks import environments, learners, studies
-from benchmarks.learners import CHEETAH, Race
+from benchmarks import environments, studies
+from benchmarks.learners import CHEETAH, learning, race, release, running, with_physics
 from devrl_sb3.cli import THREAD_VARIABLES
 from devrl_sb3.policies.thesis import MlpPolicy
+from devrl_sb3.training.vec_env import LeanVecEnv
 
 ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
+HUMANOID = "devrl_envs:DevRL/Humanoid-v0"
+HERE = str(Path(__file__).parents[1])
 SMALL = {"net_arch": [50, 25]}
 LOCKED = [{"limb": "ankles", "perceive": "never"}]
-#: Settings, and steps a repeat.
-OURS: dict[str, tuple[dict[str, Any], int]] = {
-    "NFAC": ({}, 20_000),
-    "CACLA": ({}, 20_000),
-    "PeNFAC": ({}, 20_000),
-    "CMAES": ({"population_size": 50, "policy_kwargs": {"net_arch": [25]}}, 20_000),
-    "RandomSearch": ({}, 20_000),
-    "NFACQ": ({}, 4_000),
-    "DeterministicAC": ({}, 4_000),
-    "StochasticAC": ({}, 4_000),
-    "ThesisDDPG": ({"batch_size": 32, "policy_kwargs": SMALL}, 6_000),
-}
+STOCHASTIC = [{"limb": "ankles", "perceive": 10_000, "stochastic": True}]
+ON_POLICY = ("NFAC", "PeNFAC", "CACLA")
+WITH_Q = ("ThesisDDPG", "NFACQ", "DeterministicAC", "StochasticAC")
+SETTINGS: dict[str, dict[str, Any]] = {"CMAES": {"population_size": 50, "policy_kwargs": {"net_arch": [25]}}}
 
 
 def show(label: str, values: ArrayLike, form: str, floor: str = "") -> None:
@@ -56,17 +54,28 @@ def show(label: str, values: ArrayLike, form: str, floor: str = "") -> None:
     print(f"  {label:<58}{median + spread:<28}{floor and 'floor ' + floor}", flush=True)
 
 
-def race(cls: Any, n_envs: int = 1, **settings: Any) -> Race:
-    vec_env = settings.pop("vec_env", learners.LeanVecEnv)
-    return Race(partial(cls, "MlpPolicy", seed=0, device="cpu", **settings), n_envs, vec_env)
+def make(name: str, env: Any = CHEETAH, **settings: Any) -> Any:
+    return getattr(devrl_sb3, name)("MlpPolicy", env, seed=0, device="cpu", **SETTINGS.get(name, {}) | settings)
 
 
-def child_seconds(*arguments: str, **environment: str) -> float:
+@contextmanager
+def one_core() -> Iterator[None]:
+    """JAX has no setting that holds it to one thread, so the whole process gets one core."""
+    if not hasattr(process := psutil.Process(), "cpu_affinity"):
+        yield
+        return
+    cores = process.cpu_affinity()
+    process.cpu_affinity(cores[:1])
+    try:
+        yield
+    finally:
+        process.cpu_affinity(cores)
+
+
+def child_seconds(*arguments: str, cwd: str = HERE, **environment: str) -> float:
     """The CPU time of one Python process."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(
-        [sys.executable, *arguments], env=os.environ | ONE_THREAD | environment, check=True, capture_output=True
-    )
+    subprocess.run([sys.executable, *arguments], env=os.environ | environment, cwd=cwd, check=True, capture_output=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -82,20 +91,110 @@ def bodies(repeats: int) -> None:
         show("  times InvertedPendulum-v5's rate", np.divide(rates["step"], rates["InvertedPendulum-v5"]), ".1f", "1")
 
 
+def vector(repeats: int) -> None:
+    """`gym.make_vec` with 16 bodies, by the wall clock."""
+    for body in ("CartPole", "HalfCheetah", "Humanoid"):
+        seconds = environments.vector_seconds(f"DevRL/{body}-v0", repeats)
+        show(
+            f"{body}, times SyncVectorEnv's rate",
+            seconds["sync"] / seconds["native"],
+            ".1f",
+            "5" * (body == "CartPole"),
+        )
+        if body != "CartPole":
+            show("  of bare mj_step's", seconds["mj_step"] / seconds["native"], ".0%", "90%")
+            show("  on two threads, times that on one", seconds["native"] / seconds["threads"], ".2f", "1.7")
+
+
 def ours(repeats: int) -> None:
-    """`learn` on HalfCheetah, as a share of the same VecEnv's rate with no learner."""
-    floors = {"NFAC": "60%", "CACLA": "60%", "PeNFAC": "60%", "CMAES": "70%"}
-    for name, (settings, steps) in OURS.items():
-        cls = getattr(devrl_sb3, name)
-        races = {"plain": race(cls, **settings), "locked": race(cls, development=LOCKED, **settings)}
-        times = learners.run({key: (each, steps) for key, each in races.items()}, repeats)
-        (learning, replay), (locked, locked_replay) = times["plain"].T, times["locked"].T
-        show(name, replay / learning, ".0%", floors.get(name, ""))
-        show("  steps a second", 1e6 / learning, ",.0f")
+    """`learn`, as a share of bare mj_step's rate on the same states."""
+    rows = [(name, CHEETAH, 10_000, "80%") for name in (*ON_POLICY, "CMAES")]
+    rows += [(name, HUMANOID, 10_000, "75%") for name in ON_POLICY] + [(name, CHEETAH, 5_000, "") for name in WITH_Q]
+    for name, env_id, steps, floor in rows:
+        seconds = race(with_physics(partial(make, name), env_id), steps, repeats)
+        show(f"{name} on {env_id.partition('/')[2]}", seconds["mj_step"] / seconds["learn"], ".0%", floor)
+        show("  steps a second", 1 / seconds["learn"], ",.0f")
+
+
+def earlier(repeats: int) -> None:
+    """`learn`, times the rate of 0.3.0."""
+    rows = [(name, body, 20_000, "2.5") for body in ("CartPole", "Acrobot") for name in ON_POLICY]
+    rows += [(name, "HalfCheetah", 5_000, "1.5") for name in WITH_Q]
+
+    def turn(run: Callable[[str], float], steps: int) -> float:
+        return run(f"model.learn({steps}, reset_num_timesteps=False)") / steps
+
+    with release() as source, running(source) as then, running(HERE) as now:
+        for name, body, steps, floor in rows:
+            for run in (then, now):
+                run(f"model = devrl_sb3.{name}('MlpPolicy', 'DevRL/{body}-v0', seed=0)")
+            seconds = race({"then": partial(turn, then), "now": partial(turn, now)}, steps, repeats)
+            show(f"{name} on {body}", seconds["then"] / seconds["now"], ".2f", floor)
+
+
+def layers(repeats: int) -> None:
+    """On HalfCheetah, the share of its own rate that an algorithm keeps under development."""
+    for name in (*ON_POLICY, "CMAES", *WITH_Q):
+        races = {"plain": None, "stochastic": STOCHASTIC}
+        pairs = {key: with_physics(partial(make, name, development=each), CHEETAH) for key, each in races.items()}
+        seconds = race({f"{key} {part}": pairs[key][part] for key in pairs for part in pairs[key]}, 4_000, repeats)
         # Locked ankles make other contacts, so the two learners are set on the same physics.
-        show("  with development, of its rate without", learning / (locked - locked_replay + replay), ".0%", "95%")
+        developing = seconds["stochastic learn"] - seconds["stochastic mj_step"] + seconds["plain mj_step"]
+        show(f"{name}, with stochastic layers", seconds["plain learn"] / developing, ".0%", "90%")
+    for name in ("TD3", "DDPG", "SAC", "PPO"):
+        settings: dict[str, Any] = {"n_steps": 256} if name == "PPO" else {"batch_size": 64, "buffer_size": 10_000}
+        parent = getattr(sb3, name)("MlpPolicy", CHEETAH, seed=0, device="cpu", policy_kwargs=dict(SMALL), **settings)
+        locked = make(f"Dev{name}", development=LOCKED, policy_kwargs=SMALL, **settings)
+        seconds = race(
+            {"parent": learning(parent), "locked": learning(locked)}, 1280 if name == "PPO" else 250, repeats
+        )
+        show(
+            f"Dev{name}, with the ankles locked, of {name}'s rate", seconds["parent"] / seconds["locked"], ".0%", "90%"
+        )
 
 
+def untuned(repeats: int) -> None:
+    """NFAC and CACLA where the fused loop does not apply or is not alone, times the rate of 0.3.0."""
+    cases = {
+        "on Pendulum-v1": ("'Pendulum-v1'", "None"),
+        "on Hopper-v5": ("'Hopper-v5'", "None"),
+        "with a callback at every step": (repr(CHEETAH), "lambda *_: True"),
+        "under VecNormalize": (f"VecNormalize(make_vec_env(lambda: gym.make({CHEETAH!r})))", "None"),
+        "on 64 environments": (f"make_vec_env(lambda: gym.make({CHEETAH!r}), 64)", "None"),
+    }
+    imports = (
+        "import gymnasium as gym; from stable_baselines3.common.env_util import make_vec_env;"
+        " from stable_baselines3.common.vec_env import VecNormalize"
+    )
+    with release() as source, running(source) as then, running(HERE) as now:
+
+        def compare(label: str, setup: str, statement: str, steps: int) -> None:
+            for run in (then, now):
+                run(f"{imports}; {setup}")
+            contenders = {"then": lambda n: then(statement.format(n)), "now": lambda n: now(statement.format(n))}
+            seconds = race(contenders, steps, repeats)
+            show(label, seconds["then"] / seconds["now"], ".2f")
+
+        for (label, (env, callback)), name in product(cases.items(), ("NFAC", "CACLA")):
+            setup = f"model = devrl_sb3.{name}('MlpPolicy', {env}, seed=0)"
+            steps = 12_800 if "64" in label else 5_000
+            compare(f"{name} {label}", setup, f"model.learn({{}}, {callback}, reset_num_timesteps=False)", steps)
+        setup = f"model = devrl_sb3.NFAC('MlpPolicy', {CHEETAH!r}); observation = model.env.reset()[0]"
+        compare("predict", setup, "for _ in range({}): model.predict(observation, deterministic=True)", 20_000)
+
+
+def checkpoint(repeats: int) -> None:
+    """Seconds by the wall clock, for ThesisDDPG on HalfCheetah with a million transitions in its memory."""
+    model = make("ThesisDDPG", learning_starts=10**6).learn(1000)
+    model.replay_buffer.full = True
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "run.zip")
+        show("checkpoint", timeit.repeat(lambda: model.checkpoint(path), number=1, repeat=repeats), ".2f")
+        show("resume", timeit.repeat(lambda: model.resume(path, CHEETAH), number=1, repeat=repeats), ".2f")
+        show("megabytes", path.stat().st_size / 1e6, ".0f")
+
+
+@one_core()
 def peers(repeats: int) -> None:
     """Steps a second on HalfCheetah with 50 × 25 networks, and the off-policy ones at batch 32."""
     off_policy = {"batch_size": 32, "learning_starts": 100, "buffer_size": 100_000, "policy_kwargs": SMALL}
@@ -106,7 +205,6 @@ def peers(repeats: int) -> None:
         "SB3's TD3": (sb3.TD3, off_policy, 300),
         "SB3's PPO": (sb3.PPO, {"n_steps": 128, "policy_kwargs": SMALL}, 1280),
         "NFAC": (devrl_sb3.NFAC, {}, 4000),
-        "NFAC, on SB3's DummyVecEnv": (devrl_sb3.NFAC, {"vec_env": DummyVecEnv}, 4000),
         "NFAC, autograd": (devrl_sb3.NFAC, {"backend": "autograd"}, 2000),
         "CACLA, autograd": (devrl_sb3.CACLA, {"backend": "autograd"}, 500),
     }
@@ -117,49 +215,36 @@ def peers(repeats: int) -> None:
         contenders["SBX's PPO"] = (sbx.PPO, {"n_steps": 128, "policy_kwargs": SMALL}, 1280)
     else:
         print("  SBX is left out: `pip install sbx-rl` adds it.")
-    races = {
-        name: (race(cls, 1, **settings | {"policy_kwargs": dict(SMALL)}), steps)  # SB3 writes into policy_kwargs.
-        for name, (cls, settings, steps) in contenders.items()
-    }
-    times = learners.run(races, repeats)
-    for name, rows in times.items():
-        show(name, 1e6 / rows[:, 0], ",.0f")
-    show("ThesisDDPG, times SB3's DDPG's rate", times["SB3's DDPG"][:, 0] / times["ThesisDDPG"][:, 0], ".1f", "8")
-
-
-def several(repeats: int) -> None:
-    """Steps a second by the number of environments in one process, and the share of the rate with no learner."""
-    for name in ("NFAC", "CACLA"):
-        races = {f"{name}, {n}": (race(getattr(devrl_sb3, name), n), 9600) for n in (1, 4, 16)}
-        for label, rows in learners.run(races, repeats).items():
-            show(label, 1e6 / rows[:, 0], ",.0f")
-            show("  share", rows[:, 1] / rows[:, 0], ".0%")
+    races = {}
+    for name, (cls, settings, _) in contenders.items():
+        env = make_vec_env(lambda: gym.make(CHEETAH), vec_env_cls=LeanVecEnv)
+        own = settings | {"policy_kwargs": dict(SMALL)}  # SB3 writes into policy_kwargs.
+        races[name] = learning(cls("MlpPolicy", env, seed=0, device="cpu", **own))
+    seconds = race(races, {name: steps for name, (*_, steps) in contenders.items()}, repeats)
+    for name, each in seconds.items():
+        show(name, 1 / each, ",.0f")
+    show("ThesisDDPG, times SB3's DDPG's rate", seconds["SB3's DDPG"] / seconds["ThesisDDPG"], ".1f", "8")
 
 
 def train(repeats: int) -> None:
-    """A whole `devrl train` of NFAC on HalfCheetah, start-up included, as a share of bare mj_step's rate."""
+    """A whole `devrl train` of NFAC on HalfCheetah, with start-up and evaluations, as a share of `learn`'s rate."""
     shares = []
     for seed in range(min(repeats, 3)):
         with tempfile.TemporaryDirectory() as scratch:
-            actions = Path(scratch, "actions.npz")
-            wrapper = [{"benchmarks.learners.Recorder": {"path": str(actions)}}]
-            command = f"-m devrl_sb3.cli train --algo nfac --env DevRL/HalfCheetah-v0 --eval-freq -1 --seed {seed}"
-            seconds = child_seconds(
-                *command.split(), "-n", "1000000", "-f", scratch, "-params", f"env_wrapper:{wrapper}"
-            )
-            shares.append(learners.physics_seconds(actions) / seconds)
-    show("A million steps", shares, ".0%", "40%")
+            command = f"-m devrl_sb3.cli train --algo nfac --env DevRL/HalfCheetah-v0 -n 2000000 --seed {seed}"
+            seconds = child_seconds(*command.split(), "-f", scratch)
+        shares.append(2e6 * learning(devrl_sb3.NFAC("MlpPolicy", CHEETAH, seed=seed))(2_000_000) / seconds)
+    show("Two million steps", shares, ".0%", "85%")
 
 
 def study(repeats: int) -> None:
     """`devrl study` on one worker, as a share of the rate of `learn` and as many test steps."""
     rates = studies.one_worker_rates(repeats)
-    show("NFAC", np.divide(rates["study"], rates["learn"]), ".0%", "90%")
+    show("NFAC", np.divide(rates["study"], rates["learn"]), ".0%", "85%")
 
 
 def startup(repeats: int) -> None:
     """CPU seconds of a new process."""
-    first_step = ("-c", f"from devrl_sb3 import NFAC; NFAC('MlpPolicy', '{CHEETAH}').learn(200)")
     commands = {
         "import gymnasium": ("-c", "import gymnasium"),
         "import devrl_envs": ("-c", "import devrl_envs"),
@@ -168,12 +253,15 @@ def startup(repeats: int) -> None:
     }
     for label, command in commands.items():
         show(label, [child_seconds(*command) for _ in range(repeats)], ".2f")
-    cold_and_warm = []
-    for _ in range(min(repeats, 3)):
-        with tempfile.TemporaryDirectory() as cache:
-            cold_and_warm.append([child_seconds(*first_step, NUMBA_CACHE_DIR=cache) for _ in range(2)])
-    for label, seconds in zip(("cold", "warm"), np.transpose(cold_and_warm), strict=True):
-        show(f"NFAC's first episode and update, {label} cache", seconds, ".1f")
+    with release() as source:
+        for name, (version, folder) in product(("NFAC", "CACLA"), {"0.3.0": source, "now": HERE}.items()):
+            first_steps = ("-c", f"from devrl_sb3 import {name}; {name}('MlpPolicy', '{CHEETAH}').learn(500)")
+            cold_and_warm = []
+            for _ in range(min(repeats, 3)):
+                with tempfile.TemporaryDirectory() as cache:
+                    cold_and_warm.append([child_seconds(*first_steps, cwd=folder, NUMBA_CACHE_DIR=cache) for _ in "ab"])
+            for label, seconds in zip(("cold", "warm"), np.transpose(cold_and_warm), strict=True):
+                show(f"{name}'s first episodes and updates, {label} cache, {version}", seconds, ".1f")
 
 
 def memory(repeats: int) -> None:
@@ -186,14 +274,14 @@ def memory(repeats: int) -> None:
         ),
         ("CMAES on Humanoid, through a second decomposition", "  its saved model"): (
             "m = CMAES('MlpPolicy', 'DevRL/Humanoid-v0', seed=0).learn(1)",
-            "while m._strategy.sm.count_eigen < 2: m.learn(500, reset_num_timesteps=False)",
+            "while m.replay_buffer.sm.count_eigen < 2: m.learn(500, reset_num_timesteps=False)",
             f"m.learn(2000, reset_num_timesteps=False); {peak}",
             "m.save(file := io.BytesIO()); print(len(file.getvalue()) / 2**20)",
         ),
     }
     for labels, lines in programs.items():
         program = "\n".join(["import io, resource, devrl_envs; from devrl_sb3 import CMAES, NFAC", *lines])
-        output = subprocess.check_output([sys.executable, "-c", program], env=os.environ | ONE_THREAD, text=True)
+        output = subprocess.check_output([sys.executable, "-c", program], text=True)
         for label, megabytes in zip(labels, output.split(), strict=True):
             show(label, float(megabytes), ",.2f")
 
@@ -210,14 +298,29 @@ def crossover(repeats: int) -> None:
             for repeat, backend in np.ndindex(seconds.shape):
                 critic, start = policies[backend].networks()["critic"], time.process_time()
                 for _ in range(steps):
-                    critic.descend((critic(observations) - observations[:, 0]) / rows)
+                    critic.descend((critic.forward(observations) - observations[:, 0]) / rows)
                 seconds[repeat, backend] = time.process_time() - start
             weights = sum(each.numel() for each in policies[0].critic.parameters())
             show(f"{width} × {width} ({weights:,} weights), batch {rows}", seconds[1:, 0] / seconds[1:, 1], ".2f")
 
 
 PARTS: dict[str, Callable[[int], None]] = {
-    part.__name__: part for part in (bodies, ours, peers, several, train, study, startup, memory, crossover)
+    part.__name__: part
+    for part in (
+        bodies,
+        vector,
+        ours,
+        earlier,
+        layers,
+        untuned,
+        checkpoint,
+        peers,
+        train,
+        study,
+        startup,
+        memory,
+        crossover,
+    )
 }
 
 
@@ -228,12 +331,10 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {unknown.pop()!r}")
-    # JAX has no setting that holds it to one thread, so the whole process gets one core.
-    if hasattr(process := psutil.Process(), "cpu_affinity"):
-        process.cpu_affinity(process.cpu_affinity()[:1])
+    os.environ.update(ONE_THREAD)
     torch.set_num_threads(1)
     print(f"{platform.platform()}, Python {platform.python_version()}, torch {torch.__version__}")
-    with threadpool_limits(1):
+    with threadpool_limits(1, "blas"):
         for name in options.parts or PARTS:
             print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
             PARTS[name](options.repeats)

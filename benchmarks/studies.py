@@ -22,7 +22,7 @@ import psutil
 
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import COLUMNS, Outcome, Record, Unlock
-from devrl_sb3.study.plan import Plan, Recipe, Run
+from devrl_sb3.study.spec.plan import Plan, Recipe, Run
 
 ENV = "DevRL/HalfCheetah-v0"
 _DEVRL = (sys.executable, "-m", "devrl_sb3.cli")
@@ -53,9 +53,9 @@ def one_worker_rates(repeats: int = 5, episodes: int = 200) -> dict[str, list[fl
     spend from handing out the job to storing its files. "learn" trains the same model from the same seed for the
     same steps, then plays as many test steps in a plain loop of `predict` and `step`.
     """
-    from devrl_sb3.study.cluster import connect
-    from devrl_sb3.study.planning import load_plan
-    from devrl_sb3.study.runner import train
+    from devrl_sb3.study.run.cluster import connect
+    from devrl_sb3.study.run.runner import train
+    from devrl_sb3.study.spec.planning import load_plan
 
     rates: dict[str, list[float]] = {"study": [], "learn": []}
     with tempfile.TemporaryDirectory() as scratch, connect(None, workers=1, job_count=1) as cluster:
@@ -129,15 +129,16 @@ def _learn_seconds(seed: int, training_steps: int, test_steps: int) -> float:
     import gymnasium as gym
 
     from devrl_sb3 import NFAC
+    from devrl_sb3.training.collectors import EpisodePlayer
 
     before = time.thread_time()
     model = NFAC("MlpPolicy", gym.make(ENV), seed=seed).learn(training_steps, log_interval=None)
-    env = gym.make(ENV)
-    observation, _ = env.reset(seed=seed)
-    for _ in range(test_steps):
-        observation, _, terminated, truncated, _ = env.step(model.predict(observation, deterministic=True)[0])
-        if terminated or truncated:
-            observation, _ = env.reset()
+    env = model.get_env()
+    assert env is not None
+    player, observation, played = EpisodePlayer(model.policy, env), env.reset(), 0
+    while played < test_steps:
+        last = player.play(observation)
+        observation, played = last.new_obs, played + last.infos[0]["episode"]["l"]
     return time.thread_time() - before
 
 

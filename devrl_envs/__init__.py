@@ -20,4 +20,12 @@ ENV_IDS = tuple(_ENVIRONMENTS)
 
 for _id, (_entry_point, _decisions) in _ENVIRONMENTS.items():
     # The environments check their own actions and call order, so `gym.make` need only add the time limit.
-    gym.register(_id, _entry_point, max_episode_steps=_decisions, order_enforce=False, disable_env_checker=True)
+    _vector = f"devrl_envs.vector:{_id.removeprefix('DevRL/').removesuffix('-v0')}Vector"
+    gym.register(
+        _id,
+        _entry_point,
+        max_episode_steps=_decisions,
+        order_enforce=False,
+        disable_env_checker=True,
+        vector_entry_point=_vector,
+    )

@@ -1,17 +1,46 @@
 """Swing a two-link arm upright from its elbow (thesis, section 3.2)."""
 
 import math
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike
 
 from devrl_envs import arguments
-from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, load_spec
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Outcome, Vector, load_spec
+from devrl_envs.physics import apply_action, kernel, simulate
 
 DECISIONS = 75
 GOAL_HEIGHT = 0.99
 LARGEST_FRAME_SKIP = 10_000
+TURN = 2 * math.pi
+
+
+@kernel
+def advance(body: Any, action: Vector, terms: Vector) -> Outcome:
+    apply_action(body, action)
+    decisions, highest, success = body.tally[0] + 1, body.tally[1], False
+    for _ in range(body.frame_skip):
+        simulate(body, 1)
+        first, second = body.qpos[0], body.qpos[1]
+        height = (2.0 - math.cos(first) - math.cos(first + second)) / 4.0
+        highest, success = max(highest, height), height > GOAL_HEIGHT
+        if success:
+            break
+    body.tally[0], body.tally[1] = decisions, highest
+
+    goal = 1.0 if success else 0.0
+    consolation = highest if decisions == DECISIONS and not success else 0.0
+    terms[0], terms[1], terms[2] = goal, consolation, success
+    return goal + consolation, success, decisions >= DECISIONS
+
+
+@kernel
+def observe(body: Any, observation: Observation) -> None:
+    for joint in range(2):
+        angle = np.fmod(body.qpos[joint], TURN)
+        observation[2 * joint] = angle - math.copysign(TURN, angle) if abs(angle) > math.pi else angle
+        observation[2 * joint + 1] = body.qvel[joint]
 
 
 class AcrobotEnv(BodyEnv):
@@ -48,42 +77,18 @@ class AcrobotEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
-    _decisions: int
-    _highest: float
+    advance, observe = advance, observe
+    info_layout = ("reward_goal", "reward_height", "is_success"), (float, float, bool)
 
     def __init__(
         self, *, frame_skip: int = 20, render_mode: str | None = None, width: int = WIDTH, height: int = HEIGHT
     ) -> None:
         frame_skip = arguments.count("frame_skip", frame_skip, LARGEST_FRAME_SKIP)
-        super().__init__(load_spec("acrobot.xml"), frame_skip, render_mode, width, height)
+        super().__init__(load_spec("acrobot.xml"), frame_skip, 4, render_mode, width, height)
         bound = np.array([np.pi, np.inf, np.pi, np.inf])
         self.observation_space = gym.spaces.Box(-bound, bound, dtype=np.float64)
 
-    def step(self, action: ArrayLike) -> Transition:
-        self._apply(action)
-        self._decisions += 1
-        for _ in range(self.frame_skip):
-            self._simulate(1)
-            first, second = self._qpos.tolist()
-            height = (2.0 - math.cos(first) - math.cos(first + second)) / 4.0
-            if height > self._highest:
-                self._highest = height
-            if success := height > GOAL_HEIGHT:
-                break
-
-        goal = 1.0 if success else 0.0
-        consolation = self._highest if self._decisions == DECISIONS and not success else 0.0
-
-        if self.render_mode == "human":
-            self.render()
-        info = {"reward_goal": goal, "reward_height": consolation, "is_success": success}
-        return self._observe(), goal + consolation, success, self._decisions >= DECISIONS, info
-
-    def _start_episode(self) -> None:
-        self._decisions = 0
-        self._highest = 0.0
-
-    def _observe(self) -> Observation:
-        first, second = self._qpos.tolist()
-        first_rate, second_rate = self._qvel.tolist()
-        return np.array((math.remainder(first, math.tau), first_rate, math.remainder(second, math.tau), second_rate))
+    def info(self) -> dict[str, Any]:
+        info = super().info()
+        info["is_success"] = bool(info["is_success"])
+        return info

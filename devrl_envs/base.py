@@ -1,8 +1,8 @@
-"""What the four bodies share: the model, the checks on a step, copying, and the way to the renderer."""
+"""What the four bodies share: the model, Gymnasium's `step`, copying, and the way to the renderer."""
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from devrl_common.errors import DivergenceError
+from devrl_common.kernel_cache import JIT_IS_DISABLED
+from devrl_common.structs import Kernel
 from devrl_envs import arguments
-from devrl_envs.engine import disable_log_file, disable_timers
-from devrl_envs.jit import compiled
+from devrl_envs.physics import body_struct, disable_log_file, disable_timers, explain_divergence, has_python_callbacks
 
 if TYPE_CHECKING:
     from devrl_envs.rendering import Renderer
@@ -22,13 +23,14 @@ if TYPE_CHECKING:
 Vector = NDArray[np.float64]
 Observation = Vector
 Transition = tuple[Observation, float, bool, bool, dict[str, Any]]
+#: A decision's reward, whether it terminated the episode, and whether it truncated it.
+Outcome = tuple[float, bool, bool]
 Limbs = dict[str, dict[str, list[int]]]
 
 #: The default size of a frame, and the limit of either side, in pixels.
 WIDTH, HEIGHT, LARGEST_FRAME = 640, 480, 16_384
 
 _ASSETS = Path(__file__).parent / "assets"
-_NO_WARNINGS = np.zeros(int(mujoco.mjtWarning.mjNWARNING), np.intc).tobytes()
 
 
 def load_spec(file_name: str) -> mujoco.MjSpec:
@@ -47,10 +49,12 @@ def describe_limbs(actions: Mapping[str, Sequence[int]], first_angle: int, first
     }
 
 
-class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
+class BodyEnv(gym.Env[Observation, ArrayLike]):
     """A MuJoCo body driven by actions in [-1, 1], each held for `frame_skip` physics steps.
 
-    A subclass writes `_observe`, and `step` from `_apply` and `_simulate`.
+    A body is two compiled functions of its `struct`. `observe` writes the observation. `advance` makes one decision,
+    writes the terms of `info`, and returns the outcome. `step`, the vector environment and the learners' fused loop all
+    call these, so that a reward stands once.
 
     Attributes:
         model, data: MuJoCo's structures. Move the body with `set_state`, not by writing to `data.qpos`.
@@ -60,13 +64,18 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
 
     metadata: dict[str, Any] = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012 (Gymnasium's declaration)
 
-    # Attributes that `_bind_views` sets. A copy of a view would be cut off from the copy of `data`.
-    _VIEWS: ClassVar[tuple[str, ...]] = ("_qpos", "_qvel", "_ctrl", "_warning_counts")
+    advance: ClassVar[Callable[[Any, Vector, Vector], Outcome]]
+    observe: ClassVar[Callable[[Any, Observation], None]]
+    #: The keys of `info`, and their types.
+    info_layout: ClassVar[tuple[tuple[str, ...], tuple[type, ...]]]
+    # Attributes that `_bind` sets. A copy of one would be cut off from the copy of `data`.
+    _BOUND: ClassVar[tuple[str, ...]] = ("struct", "compiled_advance", "compiled_observe", "_advance")
 
     def __init__(
         self,
         spec: mujoco.MjSpec,
         frame_skip: int,
+        observation_size: int,
         render_mode: str | None,
         width: int,
         height: int,
@@ -74,7 +83,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise ValueError(f"render_mode must be None, 'human' or 'rgb_array', not {render_mode!r}")
         self.render_mode = render_mode
-        self.frame_skip = frame_skip
+        self._frame_skip = frame_skip
         self.limbs: Limbs = {}
 
         spec.visual.global_.offwidth = arguments.count("width", width, LARGEST_FRAME)
@@ -83,13 +92,34 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
         self.model = _build_model(spec)
         self.data = mujoco.MjData(self.model)
         disable_timers()
-        self._bind_views()
+        self._action, self._terms = np.zeros(self.model.nu), np.zeros(len(self.info_layout[0]))
+        #: What the task counts during an episode.
+        self._tally = np.zeros(2)
+        self._observation_size = observation_size
+        self._made: tuple[Outcome, Vector] | None = None
+        self._bind()
         self._needs_reset = True
         self._renderer: Renderer | None = None
 
         self.metadata = {**self.metadata, "render_fps": max(1, round(1 / self.dt))}
         self.action_space = gym.spaces.Box(-1.0, 1.0, (self.model.nu,), np.float32)
-        self.observation_space = gym.spaces.Box(-np.inf, np.inf, self._observe().shape, np.float64)
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (observation_size,), np.float64)
+
+    @property
+    def frame_skip(self) -> int:
+        return self._frame_skip
+
+    @property
+    def can_advance_compiled(self) -> bool:
+        """Whether a compiled loop may take the place of `step`, since that would do nothing more."""
+        is_own = (
+            type(self).step is _STEP and type(self).observation is _OBSERVATION and _PATCHABLE.isdisjoint(vars(self))
+        )
+        return (
+            is_own
+            and self._advance is self.compiled_advance.call
+            and not (self._needs_reset or self.render_mode == "human")
+        )
 
     @property
     def dt(self) -> float:
@@ -102,16 +132,54 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
             raise ValueError(f"reset takes no options, but got {list(options)}; use set_state to choose a start")
         super().reset(seed=seed)
         mujoco.mj_resetData(self.model, self.data)
+        self._tally[:], self._made = 0, None
+        self._choose_advance()
         self._start_episode()
         mujoco.mj_forward(self.model, self.data)
         self._needs_reset = False
         if self.render_mode == "human":
             self.render()
-        return self._observe(), {}
+        return self.observation(), {}
+
+    def step(self, action: ArrayLike) -> Transition:
+        if self._made is not None:
+            ((reward, terminated, truncated), self._terms[:]), self._made = self._made, None
+        else:
+            if self._needs_reset:
+                raise gym.error.ResetNeeded("Call reset() before the first step(), and after a divergence")
+            is_plain = type(action) is np.ndarray and action.shape == self._action.shape and action.dtype.kind == "f"
+            self._action[:] = action if is_plain else arguments.vector("action", action, len(self._action))
+            try:
+                reward, terminated, truncated = self._advance(self.struct, self._action, self._terms)
+            except DivergenceError:
+                raise self.divergence_error() from None
+            if self.render_mode == "human":
+                self.render()
+        return self.observation(), reward, terminated, truncated, self.info()
+
+    def report_next(self, outcome: Outcome, terms: Vector) -> None:
+        """Make the next `step` only report a decision that a compiled loop has made, so that the wrappers see it."""
+        self._made = outcome, terms
+
+    def observation(self) -> Observation:
+        """Return a new array that describes the current state."""
+        observation = np.empty(self._observation_size)
+        self.compiled_observe.call(self.struct, observation)
+        return observation
+
+    def info(self) -> dict[str, Any]:
+        """The terms of the latest reward."""
+        return dict(zip(self.info_layout[0], self._terms.tolist(), strict=False))
+
+    def divergence_error(self) -> DivergenceError:
+        """For a caller that has seen `advance` diverge. The episode is lost."""
+        self._needs_reset = True
+        cause = explain_divergence(self.data)
+        return DivergenceError(f"{type(self).__name__} diverged by t = {self.data.time:.3f} s. {cause}")
 
     def set_state(self, qpos: ArrayLike, qvel: ArrayLike) -> None:
         """Move the body within the current episode, whose count of decisions goes on."""
-        self._qpos[:], self._qvel[:] = (
+        self.data.qpos[:], self.data.qvel[:] = (
             arguments.vector("qpos", qpos, self.model.nq),
             arguments.vector("qvel", qvel, self.model.nv),
         )
@@ -135,66 +203,50 @@ class BodyEnv(gym.Env[Observation, ArrayLike], ABC):
             self._renderer.close()
             self._renderer = None
 
+    def state_dict(self) -> dict[str, Any]:
+        """Where its episode stands, for `load_state_dict` of another that was made alike."""
+        attributes = {name: value for name, value in self.__getstate__().items() if name not in _NOT_STATE}
+        return deepcopy(attributes)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.close()  # The renderer shows the data that is about to be replaced.
+        self.__setstate__(deepcopy(state))
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in self._VIEWS}
+        state = {name: value for name, value in vars(self).items() if name not in self._BOUND}
         return state | {"_renderer": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         disable_log_file()  # This may be another process.
         disable_timers()
-        self._bind_views()
+        self._bind()
 
-    def _bind_views(self) -> None:
-        """Keep the arrays that a step uses: each look-up on `data` would build a new view."""
-        self._qpos, self._qvel, self._ctrl = self.data.qpos, self.data.qvel, self.data.ctrl
-        self._warning_counts = self.data.warning.number.data
+    def _bind(self) -> None:
+        self.struct = body_struct(self.model, self.data, frame_skip=self.frame_skip, tally=self._tally, **self._task())
+        self.compiled_advance = Kernel(type(self).advance, self.struct, self._action, self._terms)
+        self.compiled_observe = Kernel(type(self).observe, self.struct, self._action)
+        self._choose_advance()
+
+    def _choose_advance(self) -> None:
+        is_interpreted = JIT_IS_DISABLED or has_python_callbacks()
+        self._advance = partial(_interpreted, type(self).advance) if is_interpreted else self.compiled_advance.call
+
+    def _task(self) -> dict[str, Any]:
+        """The further fields of `struct`: the task's constants, and views of what it reads in `model` and `data`."""
+        return {}
 
     def _start_episode(self) -> None:
-        """Change the start from the MJCF file's pose at rest, and clear what the last episode counted."""
-
-    @abstractmethod
-    def _observe(self) -> Observation:
-        """Return a new array that describes the current state."""
-
-    def _apply(self, action: ArrayLike) -> float:
-        """Check the action, clip it and send it to the motors. Return Σ aᵢ² of the clipped action."""
-        if self._needs_reset:
-            raise gym.error.ResetNeeded("Call reset() before the first step(), and after a divergence")
-        try:
-            effort = _clip_into(self._ctrl, action)
-        except (TypeError, ValueError, AttributeError):  # The last is that of a list, where Numba is switched off.
-            effort = -1.0
-        if effort < 0.0:  # Not a plain array of finite floats: convert it, or say what is wrong with it.
-            effort = _clip_into(self._ctrl, arguments.vector("action", action, self._ctrl.size))
-        return effort
-
-    def _simulate(self, physics_steps: int) -> None:
-        mujoco.mj_step(self.model, self.data, physics_steps)
-        # MuJoCo only counts its failures, and carries on.
-        if self._warning_counts.tobytes() != _NO_WARNINGS:
-            self._needs_reset = True
-            causes = [
-                mujoco.mju_warningText(kind, warning.lastinfo)
-                for kind, warning in enumerate(self.data.warning)
-                if warning.number
-            ]
-            raise DivergenceError(f"{type(self).__name__} diverged by t = {self.data.time:.3f} s. {' '.join(causes)}")
+        """Change the start from the MJCF file's pose at rest."""
 
 
-@compiled("(f8[::1], f4[::1])", "(f8[::1], f8[::1])")
-def _clip_into(ctrl: Vector, action: Any) -> float:
-    """Write the clipped action to `ctrl` and return Σ aᵢ². If it is unfit, write nothing and return -1."""
-    if action.size != ctrl.size:
-        return -1.0
-    for value in action:
-        if not math.isfinite(value):
-            return -1.0
-    effort = 0.0
-    for i in range(ctrl.size):
-        ctrl[i] = min(max(action[i], -1.0), 1.0)
-        effort += ctrl[i] ** 2
-    return effort
+_NOT_STATE = ("spec", "metadata", "render_mode", "action_space", "observation_space")
+_STEP, _OBSERVATION, _PATCHABLE = BodyEnv.step, BodyEnv.observation, frozenset({"step", "observation"})
+
+
+def _interpreted(advance: Any, *arguments: Any) -> Outcome:
+    reward, terminated, truncated = getattr(advance, "py_func", advance)(*arguments)
+    return float(reward), bool(terminated), bool(truncated)
 
 
 def _build_model(spec: mujoco.MjSpec) -> mujoco.MjModel:

@@ -1,17 +1,42 @@
 """Balance a pole on a cart (thesis, section 3.1)."""
 
 import math
-
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import Any
 
 from devrl_envs import arguments
-from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, load_spec
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Outcome, Vector, load_spec
+from devrl_envs.physics import apply_action, kernel, simulate
 
 DECISIONS = 500
 START_X, START_ANGLE = 0.5, math.pi / 18
 TARGET_X, TARGET_ANGLE = 0.05, math.pi / 60
 FALLEN_X, FALLEN_ANGLE = 2.4, math.pi / 6
+
+
+@kernel
+def advance(body: Any, action: Vector, terms: Vector) -> Outcome:
+    apply_action(body, action)
+    simulate(body, body.frame_skip)
+    body.tally[0] += 1
+    decisions, x, angle = body.tally[0], body.qpos[0], body.qpos[1]
+
+    fallen = abs(x) >= FALLEN_X or abs(angle) >= FALLEN_ANGLE
+    balance = fall = 0.0
+    if fallen:
+        fall = 2.0 * (decisions - DECISIONS)
+    elif abs(x) > TARGET_X or abs(angle) > TARGET_ANGLE:
+        balance = -1.0
+    terms[0], terms[1] = balance, fall
+    return balance + fall, fallen, decisions >= DECISIONS
+
+
+@kernel
+def observe(body: Any, observation: Observation) -> None:
+    qpos, qvel = body.qpos, body.qvel
+    if len(observation) == 4:
+        observation[0], observation[1], observation[2], observation[3] = qpos[0], qvel[0], qpos[1], qvel[1]
+    else:
+        observation[0], observation[1] = qpos[0], qpos[1]
 
 
 class CartPoleEnv(BodyEnv):
@@ -47,37 +72,15 @@ class CartPoleEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
-    _decisions: int
+    advance, observe = advance, observe
+    info_layout = ("reward_balance", "reward_fall"), (float, float)
 
     def __init__(
         self, *, observe_rates: bool = True, render_mode: str | None = None, width: int = WIDTH, height: int = HEIGHT
     ) -> None:
-        self._observe_rates = arguments.flag("observe_rates", observe_rates)
-        super().__init__(load_spec("cartpole.xml"), 1, render_mode, width, height)
-
-    def step(self, action: ArrayLike) -> Transition:
-        self._apply(action)
-        self._simulate(self.frame_skip)
-        self._decisions += 1
-
-        x, angle = self._qpos.tolist()
-        fallen = abs(x) >= FALLEN_X or abs(angle) >= FALLEN_ANGLE
-        balance = fall = 0.0
-        if fallen:
-            fall = 2.0 * (self._decisions - DECISIONS)
-        elif abs(x) > TARGET_X or abs(angle) > TARGET_ANGLE:
-            balance = -1.0
-
-        if self.render_mode == "human":
-            self.render()
-        info = {"reward_balance": balance, "reward_fall": fall}
-        return self._observe(), balance + fall, fallen, self._decisions >= DECISIONS, info
+        size = 4 if arguments.flag("observe_rates", observe_rates) else 2
+        super().__init__(load_spec("cartpole.xml"), 1, size, render_mode, width, height)
 
     def _start_episode(self) -> None:
-        self._decisions = 0
-        self._qpos[:] = self.np_random.uniform(-START_X, START_X), self.np_random.uniform(-START_ANGLE, START_ANGLE)
-
-    def _observe(self) -> Observation:
-        x, angle = self._qpos.tolist()
-        x_rate, angle_rate = self._qvel.tolist()
-        return np.array((x, x_rate, angle, angle_rate) if self._observe_rates else (x, angle))
+        uniform = self.np_random.uniform
+        self.data.qpos[:] = uniform(-START_X, START_X), uniform(-START_ANGLE, START_ANGLE)

@@ -1,16 +1,53 @@
 """Run in a plane, on two legs, without falling on the head (thesis, section 3.3)."""
 
 import math
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
+from numba.extending import register_jitable
 
 from devrl_envs import arguments
-from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
-from devrl_envs.jit import compiled
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Outcome, Vector, describe_limbs, load_spec
+from devrl_envs.physics import apply_action, kernel, simulate
 
 FALL_REWARD = -1000.0
 LIMB_ACTIONS = {"hips": (0, 3), "knees": (1, 4), "ankles": (2, 5)}
+
+
+@kernel
+def advance(body: Any, action: Vector, terms: Vector) -> Outcome:
+    effort, x_before = apply_action(body, action), body.qpos[0]
+    simulate(body, body.frame_skip)
+
+    fallen = _head_touched(body.head_contacts, body.qpos, body.head_pos, body.head_quat, body.head_size)
+    if fallen:
+        forward, ctrl, fall = 0.0, 0.0, FALL_REWARD
+    else:
+        forward, ctrl, fall = body.reward_per_metre * (body.qpos[0] - x_before), -body.ctrl_cost_weight * effort, 0.0
+    terms[0], terms[1], terms[2] = forward, ctrl, fall
+    return forward + ctrl + fall, fallen, False
+
+
+@kernel
+def observe(body: Any, observation: Observation) -> None:
+    for i in range(9):
+        observation[i], observation[9 + i] = body.qpos[i], body.qvel[i]
+
+
+@register_jitable
+def _head_touched(contacts: Vector, qpos: Vector, pos: Vector, quat: Vector, size: Vector) -> bool:
+    """Tell whether the head, a capsule with this `pos`, `quat` and `size` on the torso, touched the ground.
+
+    The sensor's `contacts` are those of the pose before each physics step. That leaves the last pose to geometry.
+    """
+    for contact in contacts:
+        if contact:
+            return True
+    sin, cos = math.sin(qpos[2]), math.cos(qpos[2])
+    w, x, y, z = quat[0], quat[1], quat[2], quat[3]
+    axis_x, axis_z = 2 * (x * z + w * y), 1 - 2 * (x * x + y * y)
+    radius, half_length = size[0], size[1]
+    centre_height = qpos[1] + cos * pos[2] - sin * pos[0]
+    return centre_height - half_length * abs(cos * axis_z - sin * axis_x) <= radius
 
 
 class HalfCheetahEnv(BodyEnv):
@@ -49,7 +86,8 @@ class HalfCheetahEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
-    _VIEWS = (*BodyEnv._VIEWS, "_head_contacts", "_head_pos", "_head_quat", "_head_size")
+    advance, observe = advance, observe
+    info_layout = ("reward_forward", "reward_ctrl", "reward_fall"), (float, float, float)
 
     def __init__(
         self,
@@ -60,59 +98,18 @@ class HalfCheetahEnv(BodyEnv):
         width: int = WIDTH,
         height: int = HEIGHT,
     ) -> None:
-        forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
+        self._forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
         self._ctrl_cost_weight = arguments.non_negative("ctrl_cost_weight", ctrl_cost_weight)
-        super().__init__(load_spec("half_cheetah.xml"), 5, render_mode, width, height)
+        super().__init__(load_spec("half_cheetah.xml"), 5, 18, render_mode, width, height)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=3, first_rate=12)
-        self._reward_per_metre = forward_reward_weight / self.dt
 
-    def step(self, action: ArrayLike) -> Transition:
-        effort = self._apply(action)
-        x_before = self._qpos.item(0)
-        self._simulate(self.frame_skip)
-
-        fallen = _head_touched(self._head_contacts, self._qpos, self._head_pos, self._head_quat, self._head_size)
-        if fallen:
-            forward, ctrl, fall = 0.0, 0.0, FALL_REWARD
-        else:
-            forward = self._reward_per_metre * (self._qpos.item(0) - x_before)
-            ctrl, fall = -self._ctrl_cost_weight * effort, 0.0
-
-        if self.render_mode == "human":
-            self.render()
-        info = {"reward_forward": forward, "reward_ctrl": ctrl, "reward_fall": fall}
-        return self._observe(), forward + ctrl + fall, fallen, False, info
-
-    def _bind_views(self) -> None:
-        super()._bind_views()
-        # The only sensor's history ends with its samples.
-        self._head_contacts = self.data.history[-self.frame_skip :]
+    def _task(self) -> dict[str, Any]:
         head = self.model.geom("head")
-        self._head_pos, self._head_quat, self._head_size = head.pos, head.quat, head.size
-
-    def _observe(self) -> Observation:
-        observation = np.empty(18)
-        _write_observation(observation, self._qpos, self._qvel)
-        return observation
-
-
-@compiled("(f8[::1], f8[::1], f8[::1])")
-def _write_observation(observation: Observation, qpos: Vector, qvel: Vector) -> None:
-    for i in range(9):
-        observation[i], observation[9 + i] = qpos[i], qvel[i]
-
-
-@compiled("(f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])")
-def _head_touched(contacts: Vector, qpos: Vector, pos: Vector, quat: Vector, size: Vector) -> bool:
-    """Tell whether the head, a capsule with this `pos`, `quat` and `size` on the torso, touched the ground.
-
-    The sensor's `contacts` are those of the pose before each physics step. That leaves the last pose to geometry.
-    """
-    if contacts.any():
-        return True
-    sin, cos = math.sin(qpos[2]), math.cos(qpos[2])
-    w, x, y, z = quat[0], quat[1], quat[2], quat[3]
-    axis_x, axis_z = 2 * (x * z + w * y), 1 - 2 * (x * x + y * y)
-    radius, half_length = size[0], size[1]
-    centre_height = qpos[1] + cos * pos[2] - sin * pos[0]
-    return centre_height - half_length * abs(cos * axis_z - sin * axis_x) <= radius
+        return {
+            "reward_per_metre": self._forward_reward_weight / self.dt,
+            "ctrl_cost_weight": self._ctrl_cost_weight,
+            "head_contacts": self.data.history[-self.frame_skip :],  # The only sensor's history ends with its samples.
+            "head_pos": head.pos,
+            "head_quat": head.quat,
+            "head_size": head.size,
+        }

@@ -1,14 +1,11 @@
 """Run in three dimensions without falling (thesis, section 3.4)."""
 
 from collections.abc import Sequence
-
-import mujoco
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from typing import Any
 
 from devrl_envs import arguments
-from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Transition, Vector, describe_limbs, load_spec
-from devrl_envs.jit import compiled
+from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Outcome, Vector, describe_limbs, load_spec
+from devrl_envs.physics import apply_action, kernel, mj_comPos, mj_kinematics, simulate
 
 FALLEN_HEIGHT = 0.8
 LIMB_ACTIONS = {
@@ -19,6 +16,36 @@ LIMB_ACTIONS = {
     "elbows": (13, 16),
     "arms": (11, 12, 13, 14, 15, 16),
 }
+
+
+@kernel
+def advance(body: Any, action: Vector, terms: Vector) -> Outcome:
+    effort, x_before = apply_action(body, action), body.centre_of_mass[0]
+    simulate(body, body.frame_skip)
+    # `mj_step` leaves the centre of mass and the thorax's axes one physics step behind.
+    mj_kinematics(body)
+    mj_comPos(body)
+
+    fallen = body.qpos[2] < FALLEN_HEIGHT
+    if fallen:
+        survive = forward = ctrl = 0.0
+    else:
+        survive = body.healthy_reward
+        forward = body.reward_per_metre * (body.centre_of_mass[0] - x_before)
+        ctrl = -body.ctrl_cost_weight * effort
+    terms[0], terms[1], terms[2] = survive, forward, ctrl
+    return survive + forward + ctrl, fallen, False
+
+
+@kernel
+def observe(body: Any, observation: Observation) -> None:
+    qpos, qvel, axes = body.qpos, body.qvel, body.thorax_axes
+    for i in range(22):
+        observation[i] = qpos[2 + i]
+    for i in range(23):
+        observation[22 + i] = qvel[i]
+    for i in range(3):  # The angular velocity, from the thorax's axes to the world's.
+        observation[25 + i] = axes[i, 0] * qvel[3] + axes[i, 1] * qvel[4] + axes[i, 2] * qvel[5]
 
 
 class HumanoidEnv(BodyEnv):
@@ -70,7 +97,8 @@ class HumanoidEnv(BodyEnv):
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
-    _VIEWS = (*BodyEnv._VIEWS, "_centre_of_mass", "_thorax_axes")
+    advance, observe = advance, observe
+    info_layout = ("reward_survive", "reward_forward", "reward_ctrl"), (float, float, float)
 
     def __init__(
         self,
@@ -86,7 +114,7 @@ class HumanoidEnv(BodyEnv):
         height: int = HEIGHT,
     ) -> None:
         self._healthy_reward = arguments.finite("healthy_reward", healthy_reward)
-        forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
+        self._forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
         self._ctrl_cost_weight = arguments.non_negative("ctrl_cost_weight", ctrl_cost_weight)
 
         spec = load_spec("humanoid.xml")
@@ -96,47 +124,15 @@ class HumanoidEnv(BodyEnv):
             spec.geom(f"{side}_hand").mass = arguments.positive("hand_mass", hand_mass)
             for motion, torque in zip(("flexion", "twist", "abduction"), torques, strict=True):
                 spec.actuator(f"{side}_hip_{motion}").gear[0] = arguments.non_negative("hip_torques", torque)
-        super().__init__(spec, 5, render_mode, width, height)
+        super().__init__(spec, 5, 45, render_mode, width, height)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=5, first_rate=28)
-        self._reward_per_metre = forward_reward_weight / self.dt
 
-    def step(self, action: ArrayLike) -> Transition:
-        effort = self._apply(action)
-        x_before = self._centre_of_mass.item(0)
-        self._simulate(self.frame_skip)
-        # `mj_step` leaves the centre of mass and the thorax's axes one physics step behind.
-        mujoco.mj_kinematics(self.model, self.data)
-        mujoco.mj_comPos(self.model, self.data)
-
-        fallen = self._qpos.item(2) < FALLEN_HEIGHT
-        if fallen:
-            survive = forward = ctrl = 0.0
-        else:
-            survive = self._healthy_reward
-            forward = self._reward_per_metre * (self._centre_of_mass.item(0) - x_before)
-            ctrl = -self._ctrl_cost_weight * effort
-
-        if self.render_mode == "human":
-            self.render()
-        info = {"reward_survive": survive, "reward_forward": forward, "reward_ctrl": ctrl}
-        return self._observe(), survive + forward + ctrl, fallen, False, info
-
-    def _bind_views(self) -> None:
-        super()._bind_views()
+    def _task(self) -> dict[str, Any]:
         torso = self.data.body("torso")
-        self._centre_of_mass, self._thorax_axes = torso.subtree_com, torso.xmat.reshape(3, 3)
-
-    def _observe(self) -> Observation:
-        observation = np.empty(45)
-        _write_observation(observation, self._qpos, self._qvel, self._thorax_axes)
-        return observation
-
-
-@compiled("(f8[::1], f8[::1], f8[::1], f8[:, ::1])")
-def _write_observation(observation: Observation, qpos: Vector, qvel: Vector, axes: NDArray[np.float64]) -> None:
-    for i in range(22):
-        observation[i] = qpos[2 + i]
-    for i in range(23):
-        observation[22 + i] = qvel[i]
-    for i in range(3):  # The angular velocity, from the thorax's axes to the world's.
-        observation[25 + i] = axes[i, 0] * qvel[3] + axes[i, 1] * qvel[4] + axes[i, 2] * qvel[5]
+        return {
+            "healthy_reward": self._healthy_reward,
+            "reward_per_metre": self._forward_reward_weight / self.dt,
+            "ctrl_cost_weight": self._ctrl_cost_weight,
+            "centre_of_mass": torso.subtree_com,
+            "thorax_axes": torso.xmat.reshape(3, 3),
+        }

@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from devrl_sb3.algorithms.sarsa import DeterministicAC, StochasticAC
     from devrl_sb3.algorithms.thesis_ddpg import ThesisDDPG
     from devrl_sb3.development.layer import DevelopmentalLayer
+    from devrl_sb3.networks.kinds import Actor, Q, Target, V
+    from devrl_sb3.training.agent import Agent
+    from devrl_sb3.training.feeds.each_step import EachStep, EachStepWithNextAction
+    from devrl_sb3.training.feeds.replay import Replay
+    from devrl_sb3.training.feeds.trajectories import Trajectories
+    from devrl_sb3.training.registry import register
+    from devrl_sb3.training.rules import rule
+    from devrl_sb3.training.search import Search
 
 __all__ = [
     "ALGORITHM_NAMES",
@@ -23,6 +31,8 @@ __all__ = [
     "CMAES",
     "NFAC",
     "NFACQ",
+    "Actor",
+    "Agent",
     "DeterministicAC",
     "DevDDPG",
     "DevPPO",
@@ -30,10 +40,20 @@ __all__ = [
     "DevTD3",
     "DevelopmentalLayer",
     "DivergenceError",
+    "EachStep",
+    "EachStepWithNextAction",
     "PeNFAC",
+    "Q",
     "RandomSearch",
+    "Replay",
+    "Search",
     "StochasticAC",
+    "Target",
     "ThesisDDPG",
+    "Trajectories",
+    "V",
+    "register",
+    "rule",
 ]
 
 #: The class behind each ``--algo`` name.
@@ -54,6 +74,18 @@ ALGORITHM_NAMES = {
 }
 
 _MODULES = {
+    "Actor": "networks.kinds",
+    "Q": "networks.kinds",
+    "Target": "networks.kinds",
+    "V": "networks.kinds",
+    "Agent": "training.agent",
+    "Search": "training.search",
+    "EachStep": "training.feeds.each_step",
+    "EachStepWithNextAction": "training.feeds.each_step",
+    "Replay": "training.feeds.replay",
+    "Trajectories": "training.feeds.trajectories",
+    "register": "training.registry",
+    "rule": "training.rules",
     "CACLA": "algorithms.cacla",
     "CMAES": "algorithms.cmaes",
     "NFAC": "algorithms.nfac",

@@ -1,32 +1,35 @@
-"""How our kernels are compiled."""
+"""How our functions are compiled."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
-from numba.experimental import structref
+from numba.extending import register_jitable
 
-from devrl_common.kernel_cache import JIT_IS_DISABLED, cached_kernel
+from devrl_common.kernel_cache import INLINED, cached_kernel, source_version
 
-Kernel = TypeVar("Kernel", bound=Callable[..., object])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-# A kernel holds the code of those that it calls, but Numba watches only its own file.
-_SOURCES = sorted(path for folder in ("maths", "networks") for path in (Path(__file__).parent / folder).glob("*.py"))
-_VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
+VERSION = source_version(*(Path(__file__).parent / name for name in ("maths", "networks", "training", "algorithms")))
 
 
-def jit(function: Kernel) -> Kernel:
-    """Compile ``function`` on first use and cache it on disk. It may call the kernels of `maths` and `networks`."""
+def jit(function: Function) -> Function:
+    """For loops over numbers: compile ``function`` on first use, and cache it on disk."""
     # Sums may be reordered, to vectorise them. NaN and infinity keep their meaning, so divergence stays visible.
-    options = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
-    return cast(Kernel, cached_kernel(function, _VERSION, **options))
+    return cast(
+        Function, cached_kernel(function, VERSION, fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")
+    )
 
 
-def struct_constructor(proxy: type, numba_type: type, fields: tuple[str, ...]) -> Any:
-    """What a kernel calls, with the ``fields`` in order, to make an object that Python and kernels can both hold."""
-    if JIT_IS_DISABLED:
-        return lambda *values: SimpleNamespace(**dict(zip(fields, values, strict=True)))
-    structref.define_proxy(proxy, numba_type, fields)
-    return proxy
+def either_way(function: Function) -> Function:
+    """It stays Python, which runs on any network, and is also compiled into any compiled function that calls it."""
+    return register_jitable(fastmath=False, **INLINED)(function)
+
+
+def compiled(function: Callable[..., Any], dependencies: str = "") -> Any:
+    """The compiled form of a function that runs either way. It rounds as NumPy does."""
+    if "_compiled" not in vars(function):
+        vars(function)["_compiled"] = cached_kernel(
+            function, VERSION + dependencies, fastmath=False, error_model="numpy"
+        )
+    return vars(function)["_compiled"]

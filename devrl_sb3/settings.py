@@ -51,7 +51,7 @@ def constructor_parameters(cls: type) -> dict[str, inspect.Parameter]:
 
 
 def checked(cls: type, name: str, value: Any) -> Any:
-    """``value`` as the type that argument ``name`` of ``cls`` is annotated with, or a one-line error."""
+    """``value`` as the type that setting ``name`` of ``cls`` is annotated with, or a one-line error."""
     try:
         typed = _rule(cls, name).validate_python(value)
     except ValidationError as error:
@@ -83,6 +83,7 @@ def copy_containers(value: Any) -> Any:
 
 @cache
 def _rule(cls: type, name: str) -> TypeAdapter[Any]:
-    annotation = constructor_parameters(cls)[name].annotation
+    declared = getattr(cls, "settings", {})
+    annotation = declared[name] if name in declared else constructor_parameters(cls)[name].annotation
     rule = Any if annotation is inspect.Parameter.empty else annotation
     return TypeAdapter(rule, config=ConfigDict(arbitrary_types_allowed=True))

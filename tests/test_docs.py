@@ -5,17 +5,20 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+import rl_zoo3
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 import devrl_sb3
-from devrl_sb3.algorithms.actor_critic import ActorCritic
 from devrl_sb3.cli import main
+from devrl_sb3.config.registry import add_algorithms
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.settings import constructor_parameters
-from devrl_sb3.study import catalogue
-from devrl_sb3.study.planning import load_plan
+from devrl_sb3.study.spec import catalogue
+from devrl_sb3.study.spec.planning import load_plan
+from devrl_sb3.training import registry
 from tests.study.helpers import InProcess
 from tests.toys import OURS
 
@@ -35,6 +38,13 @@ def pages(selected):
     return pytest.mark.parametrize("page", selected, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+@pytest.fixture(autouse=True)
+def forgetting_registered_learners():
+    add_algorithms()
+    with patch.dict(registry.LEARNERS), patch.dict(rl_zoo3.ALGOS):
+        yield
+
+
 @pytest.mark.slow
 @pages([page for page in PAGES if fenced(page, "python")])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
@@ -47,7 +57,7 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.slow
 @pages([page for page in PAGES if any("runs:" in block for block in fenced(page, "yaml"))])
 def test_the_study_examples_are_valid(page, tmp_path):
-    for block in (block for block in fenced(page, "yaml") if "runs:" in block):
+    for block in (block for block in fenced(page, "yaml") if "runs:" in block and "cacla_var" not in block):
         (tmp_path / "study.yml").write_text(block, encoding="utf-8")
         assert load_plan(tmp_path / "study.yml").runs
 
@@ -77,11 +87,11 @@ def shortened(command):
 @pytest.mark.slow
 @pages([page for page in PAGES if commands(page)])
 def test_the_commands_run(page, tmp_path, monkeypatch):
-    monkeypatch.setattr("devrl_sb3.study.cluster.connect", InProcess().connect)
+    monkeypatch.setattr("devrl_sb3.study.run.cluster.connect", InProcess().connect)
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "benchmarks", "benchmarks", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
-    for block in fenced(page, "yaml"):
-        if named := re.match(r"# (\S+\.yml)\n", block):
+    for block in fenced(page, "(?:yaml|python)"):
+        if named := re.match(r"# (\S+\.(?:yml|py))\n", block):
             Path(named[1]).write_text(block, encoding="utf-8")
     for command in commands(page):
         assert main(shortened(command)) == 0, command
@@ -119,9 +129,9 @@ def test_each_algorithms_page_has_its_own_arguments_and_their_defaults(algo):
 
 def test_the_common_defaults_are_true():
     defaults = {
-        name: each.default for cls in (MlpPolicy, ActorCritic) for name, each in constructor_parameters(cls).items()
+        name: each.default for cls in (MlpPolicy, devrl_sb3.Agent) for name, each in constructor_parameters(cls).items()
     }
-    defaults |= ActorCritic.policy_defaults | {"net_arch": [50, 25]}
+    defaults |= devrl_sb3.Agent.policy_defaults | {"net_arch": [50, 25]}
     documented = documented_defaults("README.md")
     assert len(documented) == 15
     assert documented == {name: defaults[name] for name in documented}

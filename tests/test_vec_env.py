@@ -5,7 +5,7 @@ from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
-from devrl_sb3.vec_env import LeanVecEnv
+from devrl_sb3.training.vec_env import LeanVecEnv
 from tests.toys import Spaced
 
 

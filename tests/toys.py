@@ -19,6 +19,7 @@ OURS = GRADIENT + SEARCHES
 STOCK = ["DevDDPG", "DevTD3", "DevSAC", "DevPPO"]
 ALL = OURS + STOCK
 EPISODE = 5
+CARTPOLE, CHEETAH = "devrl_envs:DevRL/CartPole-v0", "devrl_envs:DevRL/HalfCheetah-v0"
 
 
 class Limbed(gym.Env):

@@ -1,1 +1,1 @@
-"""One module for each learning rule, and the loop that they share."""
+"""One file for each learner: its settings and its update. Stored studies name these modules, so none may move."""

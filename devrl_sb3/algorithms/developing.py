@@ -1,191 +1,34 @@
 """SB3's DDPG, TD3, SAC and PPO with developmental layers, and no other change."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, ClassVar, TypeVar, cast
+from typing import ClassVar
 
-import numpy as np
-from stable_baselines3 import DDPG, PPO, SAC, TD3, HerReplayBuffer
-from stable_baselines3.common.callbacks import BaseCallback, CallbackList
-from stable_baselines3.common.noise import ActionNoise
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3 import DDPG, PPO, SAC, TD3
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import MaybeCallback
-from stable_baselines3.common.utils import FloatSchedule
 
 from devrl_sb3.policies import ppo, sac, td3
-from devrl_sb3.training.callbacks import all_callbacks
-from devrl_sb3.training.developing import Developing
-from devrl_sb3.training.replay_files import check_spaces, copy_transitions, is_alike
-
-Learn = TypeVar("Learn", bound=Callable[..., Any])
+from devrl_sb3.training.sb3 import DevelopingOffPolicy, DevelopingSB3, supervised
 
 
-def _supervised(learn: Learn) -> Learn:
-    """A parent's ``learn``, with its own signature and defaults."""
-
-    @wraps(learn)
-    def supervised(self: Developing, *args: Any, **kwargs: Any) -> Any:
-        with self._learning():
-            return learn(self, *args, **kwargs)
-
-    return cast(Learn, supervised)
-
-
-class _BodyKeeper(BaseCallback):
-    """Comes after the user's callbacks, which may have restored earlier weights."""
-
-    model: Developing
-
-    def _on_rollout_start(self) -> None:
-        self.model._keep_body()
-
-    def _on_rollout_end(self) -> None:
-        self.model._keep_body()
-
-    def _on_step(self) -> bool:
-        self.model._keep_body()
-        return True
-
-
-class _Counter(BaseCallback):
-    """A callback sees every step, even the one on which another callback stops the run."""
-
-    model: Developing
-
-    def _on_step(self) -> bool:
-        self.model._count_step(self.locals["rewards"], self.locals["dones"].nonzero()[0].tolist())
-        return True
-
-
-class _DevelopingSB3(Developing):
-    fixed_settings = Developing.fixed_settings | {"use_sde", "n_steps"}
-
-    def dump_logs(self, *args: Any, **kwargs: Any) -> None:
-        self._record_development()
-        super().dump_logs(*args, **kwargs)
-
-    def _setup_model(self) -> None:
-        with self._building():
-            super()._setup_model()  # type: ignore[safe-super]
-        if self._steps_ever_made():
-            self._seed_as_continued()
-        self._setup_development()
-
-    def _apply_setting(self, name: str) -> None:
-        super()._apply_setting(name)
-        buffer = getattr(self, "rollout_buffer", None) or getattr(self, "replay_buffer", None)
-        if name in ("gamma", "gae_lambda") and hasattr(buffer, name):
-            setattr(buffer, name, getattr(self, name))
-        elif name in ("clip_range", "clip_range_vf") and getattr(self, name) is not None:
-            vars(self)[name] = FloatSchedule(getattr(self, name))
-
-    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
-        given = CallbackList(callback) if isinstance(callback, list) else callback
-        kinds = (type(each).__mro__ for each in all_callbacks(given if isinstance(given, BaseCallback) else None))
-        if self._schedule.gates and any(cls.__name__ == "ParallelTrainCallback" for mro in kinds for cls in mro):
-            raise ValueError(
-                "development can't be combined with RL Zoo's ParallelTrainCallback, which trains and saves a copy of"
-                " the model that never develops"
-            )
-        counter, keeper = _Counter(), _BodyKeeper()
-        counter.init_callback(self)
-        keeper.init_callback(self)
-        both = CallbackList([counter, super()._init_callback(callback, progress_bar), keeper])
-        both.model = self  # Not init_callback, which would initialise the user's callbacks a second time.
-        return both
-
-
-class _DevelopingOffPolicy(_DevelopingSB3, OffPolicyAlgorithm):
-    fixed_settings = _DevelopingSB3.fixed_settings | {
-        "buffer_size",
-        "optimize_memory_usage",
-        "replay_buffer_class",
-        "replay_buffer_kwargs",
-    }
-    _is_refilling = False
-
-    def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
-        """As SB3's, which would let the file replace the model's own kind and size of buffer."""
-        own = self.replay_buffer
-        assert own is not None
-        try:
-            super().load_replay_buffer(path, truncate_last_traj)
-        except AssertionError:  # It is no replay buffer, as the check below says.
-            pass
-        finally:
-            loaded, self.replay_buffer = self.replay_buffer, own
-        check_spaces(loaded, own, path)
-        assert loaded is not None
-        if is_alike(loaded, own):
-            self.replay_buffer = loaded
-            return
-        copy_transitions(loaded, own, path)
-        if not own.handle_timeout_termination:  # It never rewrites `timeouts`, and takes every end as absorbing.
-            own.timeouts[:] = 0
-
-    def _apply_setting(self, name: str) -> None:
-        super()._apply_setting(name)
-        if name == "train_freq":
-            watched, self._watched = self._watched, frozenset()
-            try:
-                self._convert_train_freq()
-            finally:
-                self._watched = watched
-
-    def train(self, gradient_steps: int, batch_size: int) -> None:
-        assert self.replay_buffer is not None
-        memory = self.replay_buffer
-        # After the reset operator, wait for one minibatch. A second warm-up would be a jolt of random actions.
-        self._is_refilling = self._is_refilling and not memory.full and memory.size() * self.n_envs < batch_size
-        if not self._is_refilling:
-            super().train(gradient_steps, batch_size)
-
-    def _sample_action(
-        self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
-    ) -> tuple[np.ndarray, np.ndarray]:
-        body = self.policy.body
-        with body.one_decision(deterministic=False):
-            if body.motors.is_random:  # A warm-up runs no network that would draw it.
-                body.motors.mask((n_envs,))
-            sent, stored = super()._sample_action(learning_starts, action_noise, n_envs)
-            return sent, body.hold(stored, body.motors.neutral)
-
-    def _on_step(self) -> None:
-        if self._schedule.needs_attention:
-            self._develop()
-
-    def _forget(self) -> None:
-        assert self.replay_buffer is not None
-        self.replay_buffer.reset()
-        self._is_refilling = True
-
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        if isinstance(self.replay_buffer, HerReplayBuffer) and any(gate.entry.reset for gate in self._schedule.gates):
-            raise ValueError("development: reset can't empty a HerReplayBuffer")
-
-
-class DevTD3(_DevelopingOffPolicy, TD3):  # type: ignore[misc]
+class DevTD3(DevelopingOffPolicy, TD3):  # type: ignore[misc]
     """``TD3``, with the further argument ``development``."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = td3.ALIASES
-    learn = _supervised(TD3.learn)
+    learn = supervised(TD3.learn)
 
 
-class DevDDPG(_DevelopingOffPolicy, DDPG):  # type: ignore[misc]
+class DevDDPG(DevelopingOffPolicy, DDPG):  # type: ignore[misc]
     """``DDPG``, with the further argument ``development``."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = td3.ALIASES
-    learn = _supervised(DDPG.learn)
+    learn = supervised(DDPG.learn)
 
 
-class DevSAC(_DevelopingOffPolicy, SAC):  # type: ignore[misc]
+class DevSAC(DevelopingOffPolicy, SAC):  # type: ignore[misc]
     """``SAC``, with the further argument ``development``. ``target_entropy`` is given for the whole body."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = sac.ALIASES
-    fixed_settings = _DevelopingOffPolicy.fixed_settings | {"ent_coef"}
-    learn = _supervised(SAC.learn)
+    fixed_settings = DevelopingOffPolicy.fixed_settings | {"ent_coef"}
+    learn = supervised(SAC.learn)
     _whole_target_entropy: float
     _open_target_entropy: float | None = None
 
@@ -199,8 +42,8 @@ class DevSAC(_DevelopingOffPolicy, SAC):  # type: ignore[misc]
             self._whole_target_entropy = float(self.target_entropy)
         self._scale_target_entropy()
 
-    def _apply_setting(self, name: str) -> None:
-        super()._apply_setting(name)
+    def apply_setting(self, name: str) -> None:
+        super().apply_setting(name)
         if name == "target_entropy":
             self._whole_target_entropy = float(self.target_entropy)
             self._scale_target_entropy()
@@ -211,12 +54,12 @@ class DevSAC(_DevelopingOffPolicy, SAC):  # type: ignore[misc]
         vars(self)["target_entropy"] = self._open_target_entropy
 
 
-class DevPPO(_DevelopingSB3, PPO):  # type: ignore[misc]
+class DevPPO(DevelopingSB3, PPO):  # type: ignore[misc]
     """``PPO``, with the further argument ``development``. A limb opens at the first rollout after its point."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = ppo.ALIASES
-    fixed_settings = _DevelopingSB3.fixed_settings | {"rollout_buffer_class", "rollout_buffer_kwargs"}
-    learn = _supervised(PPO.learn)
+    fixed_settings = DevelopingSB3.fixed_settings | {"rollout_buffer_class", "rollout_buffer_kwargs"}
+    learn = supervised(PPO.learn)
 
     def train(self) -> None:
         super().train()

@@ -4,15 +4,29 @@ from typing import Any, Literal
 
 import numpy as np
 
-from devrl_sb3.algorithms.actor_critic import Env, Policy
-from devrl_sb3.algorithms.episodic import Remembering
-from devrl_sb3.algorithms.memory import Batch, Memory
-from devrl_sb3.maths.returns import accumulate
-from devrl_sb3.maths.traces import Trace
-from devrl_sb3.settings import Count, Fraction, Positive, Rate
+from devrl_sb3 import Actor, Agent, Trajectories, V, register, rule
+from devrl_sb3.toolkit import (
+    FITTED_SPACE,
+    NEED_DENSITIES,
+    Count,
+    Episodes,
+    Fraction,
+    Positive,
+    Rate,
+    Trace,
+    either_way,
+    fit,
+    gae,
+    latest,
+    select_rows,
+    td_errors,
+    uniform,
+    weigh,
+)
 
 
-class NFAC(Remembering):
+@register("nfac", search=FITTED_SPACE | {"gae_lambda": uniform(0.0, 1.0)})
+class NFAC(Agent):
     """After each episode, the actor moves towards the actions whose advantage was positive, then the critic is fitted.
 
     :param gae_lambda: λ. At 0 this is NFAC(0)-V.
@@ -30,97 +44,76 @@ class NFAC(Remembering):
     :param buffer_episodes: how many episodes, or pieces, the memory holds.
     """
 
-    critic_kind = "v"
+    learning_rate: Rate = 2e-4
+    critic_learning_rate: Rate = 5e-4
+    gae_lambda: Fraction = 0.8
+    critic_iterations: Count = 15
+    critic_steps: Count = 1
+    actor_steps: Count = 8
+    actor_rule: Literal["gae", "td", "a3c"] = "gae"
+    reset_critic: bool = False
+    critic_first: bool = False
+    error_clip: Positive | None = None
+    n_steps: Count = 200
+    trace: Trace | None = None
+    off_policy: Literal["critic", "actor"] = "critic"
+    buffer_episodes: Count = 25
 
-    def __init__(
-        self,
-        policy: Policy,
-        env: Env,
-        learning_rate: Rate = 2e-4,
-        critic_learning_rate: Rate = 5e-4,
-        *,
-        sigma: Positive = 0.2,
-        gae_lambda: Fraction = 0.8,
-        critic_iterations: Count = 15,
-        critic_steps: Count = 1,
-        actor_steps: Count = 8,
-        actor_rule: Literal["gae", "td", "a3c"] = "gae",
-        reset_critic: bool = False,
-        critic_first: bool = False,
-        error_clip: Positive | None = None,
-        n_steps: Count = 200,
-        trace: Trace | None = None,
-        off_policy: Literal["critic", "actor"] = "critic",
-        buffer_episodes: Count = 25,
-        **kwargs: Any,
-    ) -> None:
-        self.gae_lambda = gae_lambda
-        self.critic_iterations = critic_iterations
-        self.critic_steps = critic_steps
-        self.actor_steps = actor_steps
-        self.actor_rule = actor_rule
-        self.reset_critic = reset_critic
-        self.critic_first = critic_first
-        self.error_clip = error_clip
-        self.n_steps = n_steps
-        self.trace = trace
-        self.off_policy = off_policy
-        self.buffer_episodes = buffer_episodes
-        super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
+    networks = {"actor": Actor(), "critic": V()}
+    feed = Trajectories(
+        remembers=lambda model: model.trace is not None, needs_densities=lambda model: model.trace in NEED_DENSITIES
+    )
+    fixed_settings = Agent.fixed_settings | {"trace"}
+    observes_batches = False  # With a trace, the two networks learn from different episodes.
 
-    def _learn_trajectory(self, trajectory: Batch) -> None:
-        lessons: dict[str, tuple[Batch, Trace | None]]
-        lessons = dict.fromkeys(("actor", "critic"), (self._prepared(trajectory), None))
-        if self.trace is not None:
-            self.memory.add(trajectory)
-            lessons[self.off_policy] = (self._prepared(self.memory.contents()), self.trace)
-        self._actor.observe(lessons["actor"][0].observations)
-        self._critic.observe(lessons["critic"][0].observations)
-        if self.critic_first:
-            self._train_critic(*lessons["critic"])
-        self._train_actor(*lessons["actor"])
-        if not self.critic_first:  # By default the actor meets the surprise before the critic has absorbed it.
-            self._train_critic(*lessons["critic"])
-        self._n_updates += 1
+    @rule
+    def update(nets: Any, batch: Episodes, settings: Any) -> np.ndarray:
+        for_actor, for_critic = (batch, latest(batch)) if settings.off_policy == "actor" else (latest(batch), batch)
+        nets.actor.observe(for_actor.obs)
+        nets.critic.observe(for_critic.obs)
+        if not settings.critic_first:  # By default the actor meets the surprise before the critic has absorbed it.
+            _train_actor(nets, for_actor, settings)
 
-    def _train_actor(self, batch: Batch, trace: Trace | None) -> None:
-        weights, traces = self._weigh(batch, trace)
-        _, advantages = self._td_errors(batch)
-        if self.actor_rule != "td":
-            traces = np.ones_like(traces) if self.actor_rule == "a3c" else traces
-            advantages = accumulate(advantages, traces, batch.ends, self.gamma)
+        weights, traces = weigh(nets.actor, for_critic, settings, settings.trace, settings.off_policy == "critic")
+        for _ in range(settings.critic_iterations):
+            values, deltas = td_errors(nets.critic, for_critic, settings.gamma)
+            targets = values + weights * gae(deltas, traces, for_critic.ends, settings.gamma)
+            errors = fit(
+                nets.critic, values, targets, settings.critic_steps, settings.reset_critic, settings.error_clip
+            )
 
-        proposed = self._actor(batch.observations)
-        if self.actor_rule == "a3c":
-            targets, weights = batch.taken, advantages
-        elif (better := advantages > 0).any():
-            targets, weights = np.where(better[:, None], batch.taken, proposed), np.where(better, weights, 1)
-        else:
-            return
-        for step in range(self.actor_steps):
-            output = self._actor.again() if step else proposed
-            self._actor.descend(weights[:, None] * (output - targets))
+        if settings.critic_first:
+            _train_actor(nets, for_actor, settings)
+        return errors
 
-    def _train_critic(self, batch: Batch, trace: Trace | None) -> None:
-        weights, traces = self._weigh(batch, trace)
-        for _ in range(self.critic_iterations):
-            values, deltas = self._td_errors(batch)
-            targets = values + weights * accumulate(deltas, traces, batch.ends, self.gamma)
-            self._fit_critic(values, targets, self.critic_steps, self.reset_critic)
-
-    def _active_trace(self) -> Trace | None:
-        return self.trace
-
-    def _keeps_experience(self) -> bool:
-        return self.trace is not None
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        if self.trace in NEED_DENSITIES and self.exploration != "gaussian":
+            raise ValueError(f"NFAC: trace={self.trace!r} needs densities, so exploration='gaussian'")
         if self.off_policy == "actor" and self.trace is None:
             raise ValueError("NFAC: off_policy='actor' needs a trace")
         if self.off_policy == "actor" and self.actor_rule == "a3c":
             raise ValueError("NFAC: actor_rule='a3c' uses the full return, so it can't have off_policy='actor'")
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self.memory = Memory(self.buffer_episodes * self.n_steps, self.buffer_episodes)
+
+@either_way
+def _train_actor(nets: Any, batch: Episodes, settings: Any) -> None:
+    weights, traces = weigh(nets.actor, batch, settings, settings.trace, settings.off_policy == "actor")
+    _, advantages = td_errors(nets.critic, batch, settings.gamma)
+    if settings.actor_rule == "a3c":
+        traces.fill(1)
+    if settings.actor_rule != "td":
+        advantages = gae(advantages, traces, batch.ends, settings.gamma)
+
+    proposed, better = nets.actor.forward(batch.obs), advantages > 0
+    if settings.actor_rule == "a3c":
+        targets, weights = batch.action, advantages
+    elif better.any():  # The other states are held at the actor's present output.
+        targets, weights = (
+            select_rows(better, batch.action, proposed),
+            select_rows(better, weights, np.ones_like(weights)),
+        )
+    else:
+        return
+    for step in range(settings.actor_steps):
+        output = nets.actor.again() if step else proposed
+        nets.actor.descend(weights[:, None] * (output - targets))

@@ -4,16 +4,33 @@ from typing import Any, Literal
 
 import numpy as np
 
-from devrl_sb3.algorithms.actor_critic import Env, Policy
-from devrl_sb3.algorithms.episodic import Remembering
-from devrl_sb3.algorithms.memory import Batch, Memory
-from devrl_sb3.maths.returns import accumulate, bootstrap, following
-from devrl_sb3.maths.traces import Trace
-from devrl_sb3.networks.rules import climb_q
-from devrl_sb3.settings import Count, Fraction, Positive, Rate
+from devrl_sb3 import Actor, Agent, Q, Trajectories, register, rule
+from devrl_sb3.toolkit import (
+    FITTED_SPACE,
+    NEED_DENSITIES,
+    Count,
+    Episodes,
+    Fraction,
+    Positive,
+    Rate,
+    Trace,
+    bootstrap,
+    climb_q,
+    count,
+    either_way,
+    fit,
+    following,
+    gae,
+    mean_q,
+    rows_where,
+    select_rows,
+    weigh,
+)
 
 
-class NFACQ(Remembering):
+# Its λ is tied to `next_value`, and so chooses a variant.
+@register("nfacq", search=FITTED_SPACE | {"iterations": count(1, 3), "buffer_episodes": count(1, 25)})
+class NFACQ(Agent):
     """After each episode, fits the critic and then the actor on all of a memory, with no target networks.
 
     :param actor_rule: follow ∂Q/∂a (``"gradient"``, the thesis's ∂Q), or CACLA's rule (``"sign"``, its δQ).
@@ -34,118 +51,88 @@ class NFACQ(Remembering):
     :param n_steps: a longer episode is learned from in pieces of this length, each bootstrapped at its end.
     """
 
-    critic_kind = "q"
+    critic_learning_rate: Rate = 3e-3
+    sigma: Positive = 0.3
+    actor_rule: Literal["gradient", "sign"] = "gradient"
+    next_value: Literal["policy", "taken", "mean"] | None = None
+    gae_lambda: Fraction = 0.0
+    trace: Trace | None = "retrace"
+    buffer_episodes: Count = 10
+    buffer_size: Count | None = None
+    iterations: Count = 1
+    critic_iterations: Count = 20
+    critic_steps: Count = 1
+    actor_steps: Count = 5
+    reset_critic: bool = False
+    reset_actor: bool = False
+    invert_gradients: bool = False
+    n_draws: Count = 10
+    n_steps: Count = 200
 
-    def __init__(
-        self,
-        policy: Policy,
-        env: Env,
-        learning_rate: Rate = 3e-4,
-        critic_learning_rate: Rate = 3e-3,
-        *,
-        sigma: Positive = 0.3,
-        actor_rule: Literal["gradient", "sign"] = "gradient",
-        next_value: Literal["policy", "taken", "mean"] | None = None,
-        gae_lambda: Fraction = 0.0,
-        trace: Trace | None = "retrace",
-        buffer_episodes: Count = 10,
-        buffer_size: Count | None = None,
-        iterations: Count = 1,
-        critic_iterations: Count = 20,
-        critic_steps: Count = 1,
-        actor_steps: Count = 5,
-        reset_critic: bool = False,
-        reset_actor: bool = False,
-        invert_gradients: bool = False,
-        n_draws: Count = 10,
-        n_steps: Count = 200,
-        **kwargs: Any,
-    ) -> None:
-        self.actor_rule = actor_rule
-        self.next_value = next_value
-        self.gae_lambda = gae_lambda
-        self.trace = trace
-        self.buffer_episodes = buffer_episodes
-        self.buffer_size = buffer_size
-        self.iterations = iterations
-        self.critic_iterations = critic_iterations
-        self.critic_steps = critic_steps
-        self.actor_steps = actor_steps
-        self.reset_critic = reset_critic
-        self.reset_actor = reset_actor
-        self.invert_gradients = invert_gradients
-        self.n_draws = n_draws
-        self.n_steps = n_steps
-        super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
+    networks = {"actor": Actor(), "critic": Q()}
+    feed = Trajectories(remembers=True, needs_densities=lambda model: model.needs_densities)
 
-    def _learn_trajectory(self, trajectory: Batch) -> None:
-        self.memory.add(trajectory)
-        batch = self._prepared(self.memory.contents())
-        self._observe(batch.observations)
-        train_actor = self._climb if self.actor_rule == "gradient" else self._imitate
-        for _ in range(self.iterations):
-            self._train_critic(batch)
-            train_actor(batch)
-        self._n_updates += 1
+    @rule
+    def update(nets: Any, batch: Episodes, settings: Any) -> np.ndarray:
+        for _ in range(settings.iterations):
+            errors = _train_critic(nets, batch, settings)
+            if settings.actor_rule == "sign":
+                _imitate(nets, batch, settings)
+                continue
+            if settings.reset_actor:
+                nets.actor.reset()
+            for _ in range(settings.actor_steps):
+                climb_q(nets.actor, nets.critic, batch.obs, settings.invert_gradients)
+        return errors
 
-    def _train_critic(self, batch: Batch) -> None:
-        _, traces = self._weigh(batch, self._active_trace())
-        rule = self.next_value or ("mean" if self.gae_lambda > 0 else "policy")
-        # Within a trajectory, the value of the action taken next is the next row's own.
-        states = batch.next_observations[batch.ends] if rule == "taken" else batch.next_observations
-        proposed = self._actor(states)
-        for _ in range(self.critic_iterations):
-            if rule == "policy":
-                next_values = self._critic(states, proposed)
-            else:
-                next_values = self._mean_q(states, proposed, self.n_draws if rule == "mean" else 1)
-            values = self._critic(batch.observations, batch.taken)
-            if rule == "taken":
-                next_values = following(values, batch.ends, next_values)
-            deltas = bootstrap(batch.rewards, next_values, batch.terminated, self.gamma) - values
-            targets = values + accumulate(deltas, traces, batch.ends, self.gamma)
-            self._fit_critic(values, targets, self.critic_steps, self.reset_critic)
+    @property
+    def needs_densities(self) -> bool:
+        return self.gae_lambda > 0 and self.trace in NEED_DENSITIES
 
-    def _climb(self, batch: Batch) -> None:
-        """The ∂Q actor."""
-        if self.reset_actor:
-            self._actor.reset()
-        for _ in range(self.actor_steps):
-            climb_q(self._actor, self._critic, batch.observations, self.invert_gradients)
-
-    def _imitate(self, batch: Batch) -> None:
-        """The δQ actor: towards the actions whose δ = r + γV(s′) − V(s) is positive, V being the mean of Q over μ."""
-        last = batch.next_observations[batch.ends]
-        last_values = self._mean_q(last, self._actor(last), self.n_draws)
-        proposed = self._actor(batch.observations)
-        values = self._mean_q(batch.observations, proposed, self.n_draws)
-        next_values = following(values, batch.ends, last_values)
-        better = bootstrap(batch.rewards, next_values, batch.terminated, self.gamma) > values
-        if better.any():
-            targets = np.where(better[:, None], batch.taken, proposed)
-            if self.reset_actor:
-                self._actor.reset()
-            for _ in range(self.actor_steps):
-                self._actor.descend(self._actor.again() - targets)
-
-    def _active_trace(self) -> Trace | None:
-        return self.trace if self.gae_lambda > 0 else None
-
-    def _keeps_experience(self) -> bool:
-        return True
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        if self.needs_densities and self.exploration != "gaussian":
+            raise ValueError(f"NFACQ: trace={self.trace!r} needs densities, so exploration='gaussian'")
         if self.gae_lambda > 0 and (self.next_value not in (None, "mean") or self.trace is None):
             raise ValueError("NFACQ: gae_lambda > 0 needs next_value='mean' and a trace")
         if self.invert_gradients and self.actor_rule != "gradient":
             raise ValueError("NFACQ: invert_gradients=True needs actor_rule='gradient'")
-        if self.invert_gradients:
-            self._require_linear_output()
+        self.require_linear_output("invert_gradients")
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        if self.buffer_size is None:
-            self.memory = Memory(self.buffer_episodes * self.n_steps, self.buffer_episodes)
+
+@either_way
+def _train_critic(nets: Any, batch: Episodes, settings: Any) -> np.ndarray:
+    _, traces = weigh(nets.actor, batch, settings, settings.trace, settings.gae_lambda > 0)
+    by_taken, by_mean = settings.next_value == "taken", settings.next_value == "mean" or settings.gae_lambda > 0
+    # Within a trajectory, the value of the action taken next is the next row's own.
+    states = rows_where(batch.next_obs, batch.ends) if by_taken else batch.next_obs
+    proposed = nets.actor.forward(states)
+    for _ in range(settings.critic_iterations):
+        if by_taken or by_mean:
+            next_values = mean_q(nets, states, proposed, settings.n_draws if by_mean else 1)
         else:
-            self.memory = Memory(self.buffer_size)
+            next_values = nets.critic.forward(states, proposed)
+        values = nets.critic.forward(batch.obs, batch.action)
+        if by_taken:
+            next_values = following(values, batch.ends, next_values)
+        deltas = bootstrap(batch.reward, next_values, batch.terminated, settings.gamma) - values
+        targets = values + gae(deltas, traces, batch.ends, settings.gamma)
+        errors = fit(nets.critic, values, targets, settings.critic_steps, settings.reset_critic, None)
+    return errors
+
+
+@either_way
+def _imitate(nets: Any, batch: Episodes, settings: Any) -> None:
+    """The δQ actor: towards the actions whose δ = r + γV(s′) − V(s) is positive, V being the mean of Q over μ."""
+    last = rows_where(batch.next_obs, batch.ends)
+    last_values = mean_q(nets, last, nets.actor.forward(last), settings.n_draws)
+    proposed = nets.actor.forward(batch.obs)
+    values = mean_q(nets, batch.obs, proposed, settings.n_draws)
+    better = (
+        bootstrap(batch.reward, following(values, batch.ends, last_values), batch.terminated, settings.gamma) > values
+    )
+    if better.any():
+        targets = select_rows(better, batch.action, proposed)
+        if settings.reset_actor:
+            nets.actor.reset()
+        for _ in range(settings.actor_steps):
+            nets.actor.descend(nets.actor.again() - targets)

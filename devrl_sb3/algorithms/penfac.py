@@ -5,17 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from devrl_sb3.algorithms.actor_critic import Env, Policy
-from devrl_sb3.algorithms.episodic import Episodic
-from devrl_sb3.algorithms.memory import Batch, joined
-from devrl_sb3.maths.returns import accumulate
-from devrl_sb3.settings import Count, Fraction, Positive, Rate
+from devrl_sb3 import Actor, Agent, Trajectories, V, register, rule
+from devrl_sb3.toolkit import (
+    FITTED_SPACE,
+    Count,
+    Episodes,
+    Fraction,
+    Positive,
+    Rate,
+    count,
+    fit,
+    gae,
+    log_uniform,
+    td_errors,
+    uniform,
+)
 
 SMALLEST_PENALTY, LARGEST_PENALTY = 0.01, 20.0
 TOLERANCE = 1.5
+_SEARCH = {
+    "gae_lambda": uniform(0.5, 1.0),
+    "episodes_per_update": count(1, 20),
+    "target_distance": log_uniform(0.005, 0.2),
+}
 
 
-class PeNFAC(Episodic):
+@register("penfac", search=FITTED_SPACE | _SEARCH)
+class PeNFAC(Agent):
     """Every few episodes, fits the critic, then descends ½ Σ [max(A, 0) ‖π(s) − a‖² + β ‖π(s) − π_old(s)‖²].
 
     :param gae_lambda: λ.
@@ -27,86 +43,43 @@ class PeNFAC(Episodic):
     :param n_steps: a longer episode is learned from in pieces of this length, each bootstrapped at its end.
     """
 
-    critic_kind = "v"
-    policy_defaults = Episodic.policy_defaults | {"activation_fn": "tanh"}
-    _gathered: list[Batch]
+    critic_learning_rate: Rate = 2e-3
+    sigma: Positive = 0.15
+    gae_lambda: Fraction = 0.85
+    episodes_per_update: Count = 5
+    critic_iterations: Count = 10
+    actor_steps: Count = 20
+    target_distance: Positive = 0.035
+    error_clip: Positive | None = 6.0
+    n_steps: Count = 200
 
-    def __init__(
-        self,
-        policy: Policy,
-        env: Env,
-        learning_rate: Rate = 3e-4,
-        critic_learning_rate: Rate = 2e-3,
-        *,
-        sigma: Positive = 0.15,
-        gae_lambda: Fraction = 0.85,
-        episodes_per_update: Count = 5,
-        critic_iterations: Count = 10,
-        actor_steps: Count = 20,
-        target_distance: Positive = 0.035,
-        error_clip: Positive | None = 6.0,
-        n_steps: Count = 200,
-        **kwargs: Any,
-    ) -> None:
-        self.gae_lambda = gae_lambda
-        self.episodes_per_update = episodes_per_update
-        self.critic_iterations = critic_iterations
-        self.actor_steps = actor_steps
-        self.target_distance = target_distance
-        self.error_clip = error_clip
-        self.n_steps = n_steps
-        #: β, which carries over from one update to the next.
-        self.penalty = 1.0
-        super().__init__(policy, env, learning_rate, critic_learning_rate, sigma=sigma, **kwargs)
+    policy_defaults = Agent.policy_defaults | {"activation_fn": "tanh"}
+    networks = {"actor": Actor(), "critic": V()}
+    feed = Trajectories()
+    initial_state = {"penalty": 1.0}  # β
 
-    def dump_logs(self) -> None:
-        self.logger.record("train/penalty", self.penalty)
-        super().dump_logs()
+    @rule
+    def update(nets: Any, batch: Episodes, settings: Any, state: Any) -> np.ndarray:
+        for _ in range(settings.critic_iterations):
+            values, deltas = td_errors(nets.critic, batch, settings.gamma)
+            targets = values + gae(deltas, settings.gae_lambda, batch.ends, settings.gamma)
+            errors = fit(nets.critic, values, targets, 1, False, settings.error_clip)
 
-    def _learn_trajectory(self, trajectory: Batch) -> None:
-        self._gathered.append(trajectory)
-        if len(self._gathered) >= self.episodes_per_update:
-            self._train()
-
-    def _train(self) -> None:
-        batch, self._gathered = self._prepared(joined(self._gathered)), []
-        self._observe(batch.observations)
-        _, traces = self._weigh(batch, None)
-        for _ in range(self.critic_iterations):
-            values, deltas = self._td_errors(batch)
-            self._fit_critic(values, values + accumulate(deltas, traces, batch.ends, self.gamma))
-        self._train_actor(batch, accumulate(self._td_errors(batch)[1], traces, batch.ends, self.gamma))
-        self._n_updates += 1
-
-    def _train_actor(self, batch: Batch, advantages: np.ndarray) -> None:
-        weights = np.maximum(advantages, 0)[:, None]
-        old = output = self._actor(batch.observations)
-        for step in range(self.actor_steps):
+        advantages = gae(
+            td_errors(nets.critic, batch, settings.gamma)[1], settings.gae_lambda, batch.ends, settings.gamma
+        )
+        weights = np.maximum(advantages, np.float32(0))[:, None]
+        old = output = nets.actor.forward(batch.obs)
+        for step in range(settings.actor_steps):
             if step:
-                output = self._actor.again()
-                distance = self._distance(output, old)
-                if distance < self.target_distance / TOLERANCE:
-                    self.penalty = max(self.penalty / 2, SMALLEST_PENALTY)
-                elif distance > self.target_distance * TOLERANCE:
-                    self.penalty = min(self.penalty * 2, LARGEST_PENALTY)
+                output = nets.actor.again()
+                change = (output - old).ravel()
+                distance = math.sqrt(change @ change / (len(old) * (nets.actor.open_actions() or 1.0)))
+                if distance < settings.target_distance / TOLERANCE:
+                    state.penalty = max(state.penalty / 2, SMALLEST_PENALTY)
+                elif distance > settings.target_distance * TOLERANCE:
+                    state.penalty = min(state.penalty * 2, LARGEST_PENALTY)
                 else:
-                    return
-            self._actor.descend(weights * (output - batch.taken) + self.penalty * (output - old))
-
-    def _distance(self, output: np.ndarray, old: np.ndarray) -> float:
-        """The RMS of π − π_old over the open actions."""
-        change = (output - old).ravel()
-        open_actions = float(self.policy.body.motors.shares.sum()) or 1.0
-        return math.sqrt(change @ change / (len(output) * open_actions))
-
-    def _before_unlock(self) -> None:
-        super()._before_unlock()
-        if self._gathered:
-            self._train()
-
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self._gathered = []
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_gathered"]
+                    break
+            nets.actor.descend(weights * (output - batch.action) + np.float32(state.penalty) * (output - old))
+        return errors

@@ -6,19 +6,19 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from devrl_sb3.cli.errors import CommandError
+from devrl_sb3.config.errors import CommandError
 
 # name: (function from the remaining arguments to an exit status, summary)
 COMMANDS = {
     "demo": ("cli.demo:demo", "train the cheetah for a few minutes; leave a model, a learning curve and a clip"),
-    "train": ("cli.train:train", "train or tune one agent, with RL Zoo's flags"),
-    "enjoy": ("cli.replay:enjoy", "watch or score a trained agent"),
-    "record_video": ("cli.replay:record_video", "film a trained agent"),
-    "plot_train": ("cli.plots:plot_train", "plot the training returns of runs"),
-    "all_plots": ("cli.plots:all_plots", "plot and tabulate the evaluations of runs"),
-    "plot_from_file": ("cli.plots:plot_from_file", "plot what all_plots saved"),
-    "study": ("study.command:study", "run an experiment over many seeds"),
-    "report": ("study.command:report", "write the report of a study"),
+    "train": ("zoo.train:train", "train or tune one agent, with RL Zoo's flags"),
+    "enjoy": ("cli.pretrained:enjoy", "watch or score a trained agent"),
+    "record_video": ("zoo.replay:record_video", "film a trained agent"),
+    "plot_train": ("zoo.plots:plot_train", "plot the training returns of runs"),
+    "all_plots": ("zoo.plots:all_plots", "plot and tabulate the evaluations of runs"),
+    "plot_from_file": ("zoo.plots:plot_from_file", "plot what all_plots saved"),
+    "study": ("cli.study:study", "run an experiment over many seeds"),
+    "report": ("cli.study:report", "write the report of a study"),
 }
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 

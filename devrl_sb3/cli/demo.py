@@ -18,10 +18,11 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecEnv, sync_envs_normalization
 
 from devrl_sb3 import ALGORITHM_NAMES
-from devrl_sb3.cli.errors import CommandError
-from devrl_sb3.cli.flags import parse
-from devrl_sb3.cli.registry import register, zoo_settings
-from devrl_sb3.cli.train import CommandExperiment
+from devrl_sb3.config.entries import zoo_settings
+from devrl_sb3.config.errors import CommandError
+from devrl_sb3.config.registry import add_algorithms
+from devrl_sb3.zoo.flags import parse
+from devrl_sb3.zoo.train import CommandExperiment
 
 ALGORITHM = "nfac"
 ENV_ID = "DevRL/HalfCheetah-v0"
@@ -30,7 +31,7 @@ LEAST_STEPS_BETWEEN_TESTS = 1000
 
 
 def demo(argv: list[str]) -> int:
-    register()
+    add_algorithms()
     args = _read_flags(argv)
     print(f"{ALGORITHM_NAMES[ALGORITHM]} learns on {ENV_ID} for {args.steps:,} steps, with seed {args.seed}.")
     experiment = CommandExperiment(

@@ -9,10 +9,15 @@ import gymnasium as gym
 import imageio.v3 as imageio
 
 from devrl_envs import ENV_IDS
-from devrl_sb3.cli.errors import CommandError, blaming_input
-from devrl_sb3.cli.flags import parse
+from devrl_sb3.config.errors import CommandError, blaming_input
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.pretrained import agent_file, load_agent
+from devrl_sb3.zoo import replay
+from devrl_sb3.zoo.flags import parse
+
+
+def enjoy(argv: list[str]) -> int:
+    return enjoy_pretrained(argv) if "--pretrained" in argv else replay.enjoy(argv)
 
 
 def enjoy_pretrained(argv: list[str]) -> int:

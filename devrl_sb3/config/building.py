@@ -17,13 +17,12 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_sb3.config.configuration import Configuration
 from devrl_sb3.settings import SCHEDULES, copy_containers
+from devrl_sb3.training.base_agent import SET_BY_THE_ALGORITHM
 
 #: The arguments that a command sets itself, or that don't bear on what is learned.
 RESERVED = frozenset({"env", "seed", "verbose", "tensorboard_log", "_init_setup_model"})
 #: The policy's arguments that its algorithm sets.
-RESERVED_BY_ALGORITHM = frozenset(
-    {"observation_space", "action_space", "lr_schedule", "critic", "target_networks", "backend"}
-)
+RESERVED_BY_ALGORITHM = SET_BY_THE_ALGORITHM | {"lr_schedule"}
 NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
 

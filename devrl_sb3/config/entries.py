@@ -18,6 +18,7 @@ from devrl_sb3.config.environments import nearest_id
 from devrl_sb3.config.errors import ConfigError
 from devrl_sb3.config.reading import Document, read
 from devrl_sb3.settings import unknown
+from devrl_sb3.training.registry import LEARNERS
 
 OUR_CONFIGS = Path(zoo_configs.__file__).parent
 ZOO_CONFIGS = Path(rl_zoo3.__file__).parent / "hyperparams"
@@ -43,6 +44,10 @@ def find_entry(algo: str, env_id: str, conf_file: str | None = None) -> Entry:
         raise LookupError(unknown("algorithm", algo, known))
     shipped = [str(path) for folder in (OUR_CONFIGS, ZOO_CONFIGS) if (path := folder / f"{algo}.yml").exists()]
     if not (conf_file or shipped):
+        if algo in LEARNERS:
+            return Entry(
+                {"policy": "MlpPolicy", "n_timesteps": 1_000_000}, f"the defaults of {LEARNERS[algo].__name__}"
+            )
         raise LookupError(f"{algo} has no Zoo configuration")
     for source in [conf_file] if conf_file else shipped:
         document = read_entries(source)

@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 import devrl_envs  # noqa: F401 (registers the ids)
 from devrl_sb3.config.configuration import Configuration
 from devrl_sb3.limits import LONGEST_EPISODE
-from devrl_sb3.vec_env import LeanVecEnv
+from devrl_sb3.training.vec_env import LeanVecEnv
 
 #: Puts a ``Monitor`` around the environment that has this index in its ``VecEnv``.
 Monitoring = Callable[[gym.Env, int], gym.Env]

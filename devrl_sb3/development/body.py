@@ -22,7 +22,7 @@ def motor_count(space: spaces.Space) -> int:
     return space.low.size if isinstance(space, spaces.Box) else 0
 
 
-class Body(WithHostTensors):
+class LimbMasks(WithHostTensors):
     """The developmental layers that all the networks of a policy share, target networks included.
 
     ``sensors`` sits on every observation input, ``motors`` on the actor's output, and ``motor_inputs`` on a critic's
@@ -82,3 +82,7 @@ class Body(WithHostTensors):
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)
         self.was_restored = True
+
+
+#: An actor or a critic that was saved alone in format 1 names the class so.
+Body = LimbMasks

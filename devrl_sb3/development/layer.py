@@ -10,8 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
-#: The array mask of a layer that is wholly open.
-NO_MASK = np.empty((0, 0), np.float32)
+from devrl_sb3.maths import masks
 
 
 def openness_at(count: float, point: float, stochastic: bool) -> float:
@@ -52,6 +51,8 @@ class DevelopmentalLayer(nn.Module):
         self.register_buffer("openness", torch.ones(size))
         self.register_buffer("neutral", torch.tensor(np.broadcast_to(neutral, size), dtype=torch.float32))
         self._decision: list[torch.Tensor] | None = None
+        # Kept on the host too, so that no forward pass has to inspect a tensor. Compiled networks share these arrays.
+        self.shares, self.mask_kind = np.ones(size, np.float32), np.zeros(1, np.int64)
         self.develop(0)
 
     def develop(self, episode: int) -> None:
@@ -67,11 +68,11 @@ class DevelopmentalLayer(nn.Module):
         if shares.shape != (self.size,) or not np.all((shares >= 0) & (shares <= 1)):
             raise ValueError(f"DevelopmentalLayer: openness should be {self.size} numbers in [0, 1], not {shares}")
         self.openness.copy_(torch.from_numpy(shares))
-        # Kept on the host too, so that no forward pass has to inspect a tensor.
-        self.shares = shares
+        self.shares[:] = shares
         self.is_open = bool(np.all(shares == 1))
         self.is_random = bool(np.any((shares > 0) & (shares < 1)))
-        self.expected_mask = NO_MASK if self.is_open else shares[None]
+        self.mask_kind[0] = masks.OPEN if self.is_open else masks.RANDOM if self.is_random else masks.FIXED
+        self.expected_mask = masks.expected_mask(shares, self.mask_kind[0])
 
     def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         if self.is_open:
@@ -94,9 +95,7 @@ class DevelopmentalLayer(nn.Module):
 
     def draw_array(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """A mask for the array networks: a row for each sample, one for all, or none if the layer is open."""
-        if not self.is_random:
-            return self.expected_mask
-        return (rng.random((rows, self.size)) < self.shares).astype(np.float32)
+        return masks.draw_mask(self.shares, self.mask_kind[0], rows, rng)
 
     @contextmanager
     def one_decision(self, deterministic: bool) -> Iterator[None]:

@@ -38,6 +38,14 @@ class Schedule:
         reached = {(gate.limb, gate.kind) for gate in gates if gate.automatic or 0 < gate.point <= self._count(gate)}
         progress["unlocks"] = [unlock for unlock in progress["unlocks"] if (unlock["limb"], unlock["kind"]) in reached]
         self._plan()
+        self.needs_attention = True  # Some of its points may have passed.
+
+    def state_dict(self) -> tuple[bool, float, float]:
+        """When it next looks at the returns, which their number alone does not tell."""
+        return self.needs_attention, self._next_episode, self._next_step
+
+    def load_state_dict(self, state: tuple[bool, float, float]) -> None:
+        self.needs_attention, self._next_episode, self._next_step = state
 
     def count(self, steps: int, episodes: int) -> None:
         progress = self.progress

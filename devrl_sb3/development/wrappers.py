@@ -1,7 +1,8 @@
 """Finds Gymnasium wrappers behind which a limb's indices would mean something else."""
 
 import inspect
-from collections.abc import Iterator
+import pickle
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 _KEEP_INDICES = (
     Monitor,
@@ -35,35 +36,55 @@ def declares_limbs(wrapper: object) -> bool:
 
 def index_changing_wrapper(env: VecEnv) -> str | None:
     """The name of a wrapper that, by its kind or its spaces, changes observations or actions."""
-    visited = [index for index, wrapped in enumerate(env.env_is_wrapped(_Inspect)) if wrapped]
-    return next(filter(None, env.get_attr("_index_changing_wrapper", visited)), None)
+    return next(filter(None, visit(env, [_inspect] * env.num_envs)), None)
 
 
 def watch_next_step(env: VecEnv) -> None:
     """Make the next step fail if any other wrapper alters the action or the observation on its way through."""
-    env.env_is_wrapped(_Watch)
+    visit(env, [_watch] * env.num_envs)
+
+
+def visit(env: VecEnv, functions: Sequence[Callable[[gym.Env], Any]]) -> list[Any]:
+    """Call each function on its own environment, wherever that runs. None is called where they are out of reach."""
+    inner = env.unwrapped
+    if isinstance(inner, DummyVecEnv):
+        return [function(each) for function, each in zip(functions, inner.envs, strict=True)]
+    if not isinstance(inner, SubprocVecEnv):
+        return []
+    for index, function in enumerate(functions):
+        inner.set_attr("_visitor", function, index)
+    if not all(inner.env_is_wrapped(_Visit)):
+        return []
+    results = [pickle.loads(each) for each in inner.get_attr("_visitor")]
+    inner.set_attr("_visitor", None)
+    for error in (each for each in results if isinstance(each, Exception)):
+        raise error
+    return results
 
 
 class _Visitor(type):
-    """``env_is_wrapped`` is the one call of a VecEnv that hands each environment to our code, in any process."""
+    """``env_is_wrapped`` is the one call of a ``SubprocVecEnv`` that hands our code an environment, in its process."""
 
     def __instancecheck__(cls, outermost: Any) -> bool:
-        cls.visit(outermost)  # type: ignore[attr-defined]
+        try:
+            result = vars(outermost).pop("_visitor")(outermost)
+        except Exception as error:  # It would end the process.
+            result = error
+        vars(outermost)["_visitor"] = pickle.dumps(result)
         return True
 
 
-class _Inspect(gym.Wrapper, metaclass=_Visitor):
-    @staticmethod
-    def visit(outermost: gym.Wrapper) -> None:
-        culprits = (type(wrapper).__name__ for wrapper in _unvouched(outermost) if _transforms(wrapper))
-        vars(outermost)["_index_changing_wrapper"] = next(culprits, None)
+class _Visit(gym.Wrapper, metaclass=_Visitor):
+    pass
 
 
-class _Watch(gym.Wrapper, metaclass=_Visitor):
-    @staticmethod
-    def visit(outermost: gym.Wrapper) -> None:
-        for wrapper in _unvouched(outermost):
-            vars(wrapper)["step"] = partial(_watched_step, wrapper)
+def _inspect(outermost: gym.Env) -> str | None:
+    return next((type(wrapper).__name__ for wrapper in _unvouched(outermost) if _transforms(wrapper)), None)
+
+
+def _watch(outermost: gym.Env) -> None:
+    for wrapper in _unvouched(outermost):
+        vars(wrapper)["step"] = partial(_watched_step, wrapper)
 
 
 def _unvouched(env: gym.Env) -> Iterator[gym.Wrapper]:

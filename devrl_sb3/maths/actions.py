@@ -18,32 +18,26 @@ def inverted(ascent: np.ndarray, actions: np.ndarray) -> np.ndarray:
 
 @jit
 def to_bounds(
-    actions: np.ndarray, low: np.ndarray, high: np.ndarray, mask: np.ndarray, neutral: np.ndarray
-) -> np.ndarray:
-    """Map [-1, 1] to [low, high] and clip, then write ``neutral`` where the mask is 0.
-
-    The mask has one row for each action, one for all, or none if nothing is locked.
-    """
-    sent = np.empty(actions.shape, low.dtype)
+    actions: np.ndarray, low: np.ndarray, high: np.ndarray, mask: np.ndarray, neutral: np.ndarray, sent: np.ndarray
+) -> None:
+    """Into ``sent``: map [-1, 1] to [low, high] and clip, then write ``neutral`` where the mask is 0."""
     for row in range(actions.shape[0]):
         for column in range(actions.shape[1]):
-            if len(mask) and mask[row % len(mask), column] == 0:
-                sent[row, column] = neutral[column]
-            else:
-                bottom, top = np.float64(low[column]), np.float64(high[column])
-                share = (np.float64(actions[row, column]) + 1) / 2
-                # The difference of the widest float64 bounds is infinite.
-                is_narrow = top < _HALF_OF_LARGEST and bottom > -_HALF_OF_LARGEST
-                action = (top + bottom) / 2 + (top - bottom) / 2 * actions[row, column]
-                action = action if is_narrow else top * min(share, 1.0) + bottom * min(1 - share, 1.0)
-                sent[row, column] = np.minimum(np.maximum(action, bottom), top)
-    return sent
+            bottom, top, action = np.float64(low[column]), np.float64(high[column]), np.float64(actions[row, column])
+            if len(mask) and mask[row if len(mask) > 1 else 0, column] == 0:
+                action = neutral[column]
+            elif bottom > -_HALF_OF_LARGEST and top < _HALF_OF_LARGEST:
+                action = (top + bottom) / 2 + (top - bottom) / 2 * action
+            else:  # The difference of the widest float64 bounds is infinite.
+                action = top * min((1 + action) / 2, 1.0) + bottom * min((1 - action) / 2, 1.0)
+            sent[row, column] = np.minimum(np.maximum(action, bottom), top)
 
 
 @jit
-def hold(taken: np.ndarray, proposed: np.ndarray, mask: np.ndarray) -> None:
-    """Undo, in place, the exploration of the actions that the mask locks."""
+def hold(taken: np.ndarray, proposed: np.ndarray, mask: np.ndarray, is_open: np.ndarray) -> None:
+    """Undo, in place, the exploration of the actions that the mask locks. ``is_open`` gets the others."""
     for row in range(taken.shape[0]):
         for column in range(taken.shape[1]):
-            if mask[row % len(mask), column] == 0:
+            is_open[row, column] = len(mask) == 0 or mask[row if len(mask) > 1 else 0, column] != 0
+            if not is_open[row, column]:
                 taken[row, column] = proposed[row, column]

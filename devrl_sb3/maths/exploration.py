@@ -24,27 +24,6 @@ def _from_scipy(name: str) -> Any:
 _quantile = _from_scipy("ndtri")
 _quantile_of_log = _from_scipy("ndtri_exp")
 _FAR_TAIL = -35.0  # Standard deviations beyond which Φ nears the smallest float64.
-NOISE_BLOCK = 256  # Decisions.
-
-
-class Noise:
-    """Uniform numbers of one ``shape`` for each decision. A call to the generator costs as much as the actor."""
-
-    def __init__(self, rng: np.random.Generator, shape: tuple[int, int]) -> None:
-        self._rng, self._shape = rng, shape
-        self._block = np.empty((0, *shape))
-        self.used = 0
-
-    def ahead(self) -> np.ndarray:
-        """Those of the next decisions, at least one. The caller adds as many as it takes to ``used``."""
-        if self.used == len(self._block):
-            self._block, self.used = self._rng.random((NOISE_BLOCK, *self._shape))[::-1].copy(), 0
-        return self._block[self.used :]
-
-    def take(self) -> np.ndarray:
-        uniforms = self.ahead()[0]
-        self.used += 1
-        return uniforms
 
 
 @jit
@@ -77,16 +56,34 @@ def truncated_gaussian(proposed: np.ndarray, sigma: float, uniforms: np.ndarray)
     return actions
 
 
+@jit
+def _log_cdf(z: float) -> float:
+    if z > 0:
+        return math.log1p(-_cdf(-z))
+    return math.log(_cdf(z)) if z > _FAR_TAIL else _far_log_cdf(z)
+
+
+@jit
 def log_density(actions: np.ndarray, proposed: np.ndarray, sigma: float, is_open: np.ndarray) -> np.ndarray:
     """log μ(a | s) of the truncated Gaussian, summed over the dimensions where ``is_open``. Shape (B,)."""
-    mean = proposed.astype(np.float64)
-    upper, lower = special.log_ndtr((1 - np.abs(mean)) / sigma), special.log_ndtr((-1 - np.abs(mean)) / sigma)
-    log_mass = upper + np.log(-np.expm1(lower - upper))
-    terms = -0.5 * ((actions - mean) / sigma) ** 2 - math.log(sigma * math.sqrt(2 * math.pi)) - log_mass
-    return np.sum(terms, axis=1, where=is_open)
+    densities = np.zeros(len(actions))
+    for row in range(actions.shape[0]):
+        for column in range(actions.shape[1]):
+            if is_open[row, column]:
+                mean = np.float64(proposed[row, column])
+                upper, lower = _log_cdf((1 - abs(mean)) / sigma), _log_cdf((-1 - abs(mean)) / sigma)
+                log_mass = upper + math.log(-math.expm1(lower - upper))
+                z = (actions[row, column] - mean) / sigma
+                densities[row] += -0.5 * z * z - math.log(sigma * math.sqrt(2 * math.pi)) - log_mass
+    return densities
 
 
-def epsilon_greedy(proposed: np.ndarray, epsilon: float, rng: np.random.Generator) -> np.ndarray:
-    """For each row, a uniform action with probability ε, and otherwise u."""
-    explores = rng.random((len(proposed), 1)) < epsilon
-    return np.where(explores, rng.uniform(-1, 1, proposed.shape), proposed.clip(-1, 1)).astype(np.float32)
+@jit
+def epsilon_greedy(proposed: np.ndarray, epsilon: float, chances: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """For each row, a uniform action if its number in ``chances`` is under ε, and otherwise u. All are in [0, 1)."""
+    actions = np.empty(proposed.shape, np.float32)
+    for row in range(proposed.shape[0]):
+        for column in range(proposed.shape[1]):
+            greedy = np.minimum(np.maximum(proposed[row, column], -1.0), 1.0)
+            actions[row, column] = 2 * uniforms[row, column] - 1 if chances[row] < epsilon else greedy
+    return actions

@@ -15,9 +15,14 @@ Sample = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.nd
 
 
 @jit
-def remember(memory: Transitions, position: int, step: Transitions) -> None:
-    """The last field of ``step`` tells which episodes ended, in either way."""
+def remember(memory: Transitions, cursor: np.ndarray, step: Transitions) -> tuple[int, int, bool]:
+    """Returns where the step went, how many positions are in use, and whether all are.
+
+    ``cursor`` holds the next position, and whether all are in use. The last field of ``step`` tells which episodes
+    ended, in either way.
+    """
     observations, actions, rewards, following, terminated, cut = memory
+    position = cursor[0]
     for env in range(rewards.shape[1]):
         for i in range(observations.shape[2]):
             observations[position, env, i], following[position, env, i] = step[0][env, i], step[3][env, i]
@@ -25,21 +30,19 @@ def remember(memory: Transitions, position: int, step: Transitions) -> None:
             actions[position, env, i] = step[1][env, i]
         rewards[position, env], terminated[position, env] = step[2][env], step[4][env]
         cut[position, env] = step[5][env] and not step[4][env]
-
-
-def empty_sample(memory: Transitions, rows: int, n_steps: int) -> Sample:
-    first, last = np.empty((2, rows, memory[0].shape[2]), memory[0].dtype)
-    taken, earned = (np.empty((rows, columns), np.float32) for columns in (memory[1].shape[2], n_steps))
-    return first, taken, earned, last, np.empty(rows, bool), np.empty(rows, np.int64)
+    cursor[0] = (position + 1) % len(rewards)
+    cursor[1] = cursor[1] or cursor[0] == 0
+    return position, len(rewards) if cursor[1] else cursor[0], cursor[1] > 0
 
 
 @jit
-def recall(memory: Transitions, size: int, newest: int, uniforms: np.ndarray, sample: Sample) -> None:
-    """Fill a row of ``sample`` for each uniform number: a transition, followed along its trajectory."""
+def recall(memory: Transitions, size: int, newest: int, uniforms: np.ndarray, n_steps: int) -> Sample:
+    """A row for each uniform number: a transition, followed along its trajectory for ``n_steps`` at most."""
     observations, actions, rewards, following, terminated, cut = memory
-    first, taken, earned, last, absorbed, lengths = sample
-    capacity, n_envs, width = observations.shape
-    earned[:] = 0
+    (capacity, n_envs, width), rows = observations.shape, len(uniforms)
+    first, last = np.empty((rows, width), observations.dtype), np.empty((rows, width), observations.dtype)
+    taken, earned = np.empty((rows, actions.shape[2]), np.float32), np.zeros((rows, n_steps), np.float32)
+    absorbed, lengths = np.empty(rows, np.bool_), np.empty(rows, np.int64)
     for row in range(len(uniforms)):
         start, env = divmod(int(uniforms[row] * (size * n_envs)), n_envs)
         end, length = start, 1
@@ -55,3 +58,4 @@ def recall(memory: Transitions, size: int, newest: int, uniforms: np.ndarray, sa
         for i in range(actions.shape[2]):
             taken[row, i] = actions[start, env, i]
         absorbed[row], lengths[row] = terminated[end, env] > 0, length
+    return first, taken, earned, last, absorbed, lengths

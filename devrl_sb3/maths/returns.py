@@ -1,31 +1,45 @@
 """Temporal-difference errors and their sums. A batch is one or more trajectories, end to end, T steps in all."""
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from devrl_sb3.jit import jit
 
 
+def _at(values: Any, index: int) -> Any:
+    """An array's element, or a number that stands for all of them."""
+    return values[index] if isinstance(values, np.ndarray) else values
+
+
+@overload(_at, strict=False)
+def _(values: Any, index: Any) -> Any:
+    return (lambda values, index: values[index]) if isinstance(values, types.Array) else lambda values, index: values
+
+
 @jit
-def bootstrap(rewards: np.ndarray, next_values: np.ndarray, terminated: np.ndarray, gamma: float) -> np.ndarray:
-    """rₜ + γ V(sₜ₊₁), or rₜ alone where sₜ₊₁ is absorbing. All shapes are (T,)."""
+def bootstrap(rewards: np.ndarray, next_values: np.ndarray, terminated: np.ndarray, gamma: Any) -> np.ndarray:
+    """rₜ + γ V(sₜ₊₁), or rₜ alone where sₜ₊₁ is absorbing. All shapes are (T,), and γ may be one number."""
+    if not len(rewards) == len(next_values) == len(terminated):
+        raise ValueError("bootstrap: the arrays differ in length")
     targets = np.empty(len(rewards), np.float32)
     for t in range(len(rewards)):
-        targets[t] = rewards[t] if terminated[t] else rewards[t] + gamma * next_values[t]
+        targets[t] = rewards[t] if terminated[t] else rewards[t] + _at(gamma, t) * next_values[t]
     return targets
 
 
 @jit
-def n_step_returns(
-    rewards: np.ndarray, lengths: np.ndarray, last_values: np.ndarray, terminated: np.ndarray, gamma: float
-) -> np.ndarray:
-    """r₀ + γ r₁ + … + γⁿ V(sₙ) for each row of ``rewards``, n being its length. An absorbing sₙ is worth 0."""
-    targets = np.empty(len(rewards), np.float32)
+def discounted_sums(rewards: np.ndarray, lengths: np.ndarray, gamma: float) -> tuple[np.ndarray, np.ndarray]:
+    """r₀ + γ r₁ + … for each row of ``rewards``, and γⁿ, n being its length."""
+    sums, discounts = np.empty(len(rewards), np.float32), np.empty(len(rewards))
     for row in range(len(rewards)):
-        total = 0.0 if terminated[row] else np.float64(last_values[row])
-        for t in range(lengths[row] - 1, -1, -1):
-            total = rewards[row, t] + gamma * total
-        targets[row] = total
-    return targets
+        total, discount = 0.0, 1.0
+        for t in range(lengths[row]):
+            total, discount = total + discount * rewards[row, t], discount * gamma
+        sums[row], discounts[row] = total, discount
+    return sums, discounts
 
 
 @jit
@@ -43,15 +57,15 @@ def following(values: np.ndarray, ends: np.ndarray, last_values: np.ndarray) -> 
 
 
 @jit
-def accumulate(deltas: np.ndarray, traces: np.ndarray, ends: np.ndarray, gamma: float) -> np.ndarray:
-    """Aₜ = δₜ + γ cₜ₊₁ Aₜ₊₁, and Aₜ = δₜ where a trajectory ends. All shapes are (T,).
+def gae(deltas: np.ndarray, traces: Any, ends: np.ndarray, gamma: float) -> np.ndarray:
+    """Aₜ = δₜ + γ cₜ₊₁ Aₜ₊₁, and Aₜ = δₜ where a trajectory ends. All shapes are (T,), and c may be one number.
 
     With c = λ this is generalised advantage estimation, and V + A is the λ-return.
     """
     advantages = np.empty(len(deltas), np.float32)
     advantage = 0.0
     for t in range(len(deltas) - 1, -1, -1):
-        advantage = deltas[t] if ends[t] else deltas[t] + gamma * traces[t + 1] * advantage
+        advantage = deltas[t] if ends[t] else deltas[t] + gamma * _at(traces, t + 1) * advantage
         advantages[t] = advantage
     return advantages
 
@@ -65,14 +79,14 @@ def clip_finite(values: np.ndarray, limit: float) -> None:
 
 
 @jit
-def loss_gradient(errors: np.ndarray, error_clip: float) -> np.ndarray:
-    """Of half the mean squared error, each error being limited to ``error_clip`` times the typical size; 0 is no limit.
+def loss_gradient(errors: np.ndarray, error_clip: float | None = None) -> np.ndarray:
+    """Of half the mean squared error, each error being limited to ``error_clip`` times the typical size.
 
     That is Huber's loss, with a threshold that needs no unit. The typical size is (mean √|e|)². On normal errors it is
     their median size, a few huge ones hardly move it, and it needs no sorting.
     """
     gradient = errors / np.float32(len(errors))
-    if error_clip:
+    if error_clip is not None:
         roots = np.float32(0)
         for i in range(len(gradient)):
             roots += np.sqrt(abs(gradient[i]))
@@ -106,7 +120,7 @@ def track_returns(
 
 
 @jit
-def take_in(
+def scale_rewards(
     rewards: np.ndarray,
     dones: np.ndarray,
     returns: np.ndarray,
@@ -119,3 +133,59 @@ def take_in(
     if clip:
         clip_finite(rewards, clip)
     return scale or track_returns(returns, moments, rewards, dones, gamma)
+
+
+@jit
+def mean_square(values: np.ndarray) -> float:
+    total = 0.0
+    for value in values:
+        total += np.float64(value) ** 2
+    return total / len(values)
+
+
+# NumPy's own forms of the next four take Numba seconds to compile, or are not there.
+
+
+@jit
+def rows_where(rows: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """``rows[is_kept]``, of shape (B, d)."""
+    kept, count = np.empty((is_kept.sum(), rows.shape[1]), rows.dtype), 0
+    for row in range(len(is_kept)):
+        if is_kept[row]:
+            for i in range(rows.shape[1]):
+                kept[count, i] = rows[row, i]
+            count += 1
+    return kept
+
+
+@jit
+def select_rows(is_first: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each row from ``first`` or from ``second``."""
+    selected = second.copy()
+    target, source = selected.reshape(len(is_first), -1), first.reshape(len(is_first), -1)
+    for row in range(len(is_first)):
+        for i in range(source.shape[1] if is_first[row] else 0):
+            target[row, i] = source[row, i]
+    return selected
+
+
+@jit
+def repeat_rows(rows: np.ndarray, times: int) -> np.ndarray:
+    repeated = np.empty((len(rows) * times, rows.shape[1]), rows.dtype)
+    for row in range(len(repeated)):
+        source = rows[row // times]
+        for i in range(len(source)):
+            repeated[row, i] = source[i]
+    return repeated
+
+
+@jit
+def mean_of_draws(values: np.ndarray, draws: int) -> np.ndarray:
+    """The mean of each ``draws`` consecutive values."""
+    means = np.empty(len(values) // draws, np.float32)
+    for row in range(len(means)):
+        total = 0.0
+        for draw in range(draws):
+            total += values[row * draws + draw]
+        means[row] = total / draws
+    return means

@@ -4,22 +4,48 @@ from typing import Self
 
 import numpy as np
 import torch
-from stable_baselines3.common.utils import polyak_update
+from stable_baselines3.common.utils import polyak_update, update_learning_rate
 
 from devrl_common.errors import DivergenceError
-from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED, NO_ACTIONS, Network
+from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED, NO_ROWS, Network
 from devrl_sb3.networks.perceptron import Perceptron
 
 
 class AutogradNetwork(Network):
     def __init__(self, module: Perceptron) -> None:
-        super().__init__(module)
+        self.module, self.resting = module, module.resting_weights()
+        self._parameters = list(module.parameters())
+        self._trainable = [each.requires_grad for each in self._parameters]
         self._first = module.linears[0].weight
 
-    def act(self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
+    def forward(self, observations: np.ndarray, actions: np.ndarray = NO_ROWS) -> np.ndarray:
+        body = self.module.body
+        masks = (layer.draw_array(len(observations), body.rng) for layer in (body.sensors, body.motors))
+        self._latest = (observations, actions, *masks)
+        return self.again()
+
+    def again(self) -> np.ndarray:
+        observations, self._actions, *masks = map(self._tensor, self._latest)
+        # An extractor's batch normalisation can't train on one sample, and a target network never trains.
+        self._set_training(len(observations) > 1 and self.module.optimizer is not None)
+        with torch.enable_grad():
+            self._output = self.module(observations, self._actions.requires_grad_(), *masks)
+        return self._output.detach().cpu().numpy().copy()
+
+    def act(
+        self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray, population: np.ndarray
+    ) -> np.ndarray:
         self._set_training(False)
+        inputs = [self._tensor(each) for each in (observations, NO_ROWS, sensor_mask, motor_mask)]
         with torch.no_grad():
-            return self.module(*map(self._tensor, (observations, NO_ACTIONS, sensor_mask, motor_mask))).cpu().numpy()
+            if not len(population):
+                return self.module(*inputs).cpu().numpy()
+            outputs = []
+            for row, weights in enumerate(population):
+                parameters = {name: part.to(self._first) for name, part in self.module.split(weights).items()}
+                own = tuple(each[row : row + 1] if len(each) > 1 else each for each in inputs)
+                outputs.append(torch.func.functional_call(self.module, parameters, own))
+            return torch.cat(outputs).cpu().numpy()
 
     def descend(self, output_gradient: np.ndarray) -> None:
         optimizer = self.module.optimizer
@@ -27,7 +53,7 @@ class AutogradNetwork(Network):
         if not self._output.requires_grad:  # Every weight is frozen.
             return
         optimizer.zero_grad()
-        self._output.backward(self._tensor(output_gradient))
+        self._output.backward(self._tensor(output_gradient).reshape(self._output.shape))
         gradients = [parameter.grad for parameter in self.module.parameters() if parameter.grad is not None]
         if not torch.nn.utils.get_total_norm(gradients).square().isfinite():
             raise DivergenceError(ACTOR_DIVERGED if self.module.role == "actor" else CRITIC_DIVERGED)
@@ -40,29 +66,25 @@ class AutogradNetwork(Network):
         if self.module.normalizer is not None:
             self.module.normalizer.update(observations)
 
-    def follow(self, source: Self, tau: float) -> None:
+    def polyak_update(self, source: Self, tau: float) -> None:
         polyak_update(source.module.parameters(), self.module.parameters(), tau)
         for theirs, ours in zip(source.module.extractor.buffers(), self.module.extractor.buffers(), strict=True):
             ours.copy_(theirs)
 
-    def is_stale(self) -> bool:
-        return False
-
-    def _forward(
-        self, observations: np.ndarray, actions: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
-    ) -> np.ndarray:
-        # An extractor's batch normalisation can't train on one sample, and a target network never trains.
-        self._set_training(len(observations) > 1 and self.module.optimizer is not None)
-        self._actions = self._tensor(actions).requires_grad_()
-        with torch.enable_grad():
-            self._output = self.module(
-                self._tensor(observations), self._actions, self._tensor(sensor_mask), self._tensor(motor_mask)
-            )
-        return self._output.detach().cpu().numpy().copy()
-
-    def _reset_optimizer(self) -> None:
+    def reset(self) -> None:
         assert self.module.optimizer is not None
+        self.module.draw_weights(self.module.body.rng)
         self.module.optimizer.state.clear()
+
+    def open_actions(self) -> float:
+        return float(self.module.body.motors.shares.sum())
+
+    def set_learning_rate(self, rate: float) -> None:
+        assert self.module.optimizer is not None
+        update_learning_rate(self.module.optimizer, rate)
+
+    def is_stale(self) -> bool:
+        return self._trainable != [each.requires_grad for each in self._parameters]
 
     def _set_training(self, training: bool) -> None:
         if self.module.training != training:

@@ -8,13 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from numba import types
+from numba.extending import overload
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
-from devrl_sb3.development.layer import NO_MASK, DevelopmentalLayer
-from devrl_sb3.networks import kernels, machine
-from devrl_sb3.networks.network import NO_ACTIONS, Network
+from devrl_common.structs import Kernel, Struct, StructType, compile_methods
+from devrl_sb3.development.layer import DevelopmentalLayer
+from devrl_sb3.maths.masks import draw_mask
+from devrl_sb3.networks import kernels, state
+from devrl_sb3.networks.network import NO_ROWS, Network
 from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron
 
@@ -25,14 +29,13 @@ _ACTIVATIONS = {
     LeCunTanh: kernels.LECUN_TANH,
 }
 _OPTIMIZERS: dict[type, tuple[int, tuple[str, ...]]] = {
-    torch.optim.Adam: (machine.ADAM, ("exp_avg", "exp_avg_sq")),
-    torch.optim.Rprop: (machine.RPROP, ("prev", "step_size")),
-    torch.optim.SGD: (machine.SGD, ()),
+    torch.optim.Adam: (state.ADAM, ("exp_avg", "exp_avg_sq")),
+    torch.optim.Rprop: (state.RPROP, ("prev", "step_size")),
+    torch.optim.SGD: (state.SGD, ()),
 }
 _CONSTANTS = ("betas", "eps", "etas", "step_sizes")
 _UNSUPPORTED_OPTIONS = ("amsgrad", "maximize", "momentum", "weight_decay")
 _FIXED_OPTIONS = _CONSTANTS + _UNSUPPORTED_OPTIONS
-_FLOAT32 = np.dtype(np.float32)
 _MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _GRADIENT_HOOKS = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
 _PARAMETER_STATE = attrgetter("requires_grad", "_backward_hooks", "_post_accumulate_grad_hooks")
@@ -44,7 +47,8 @@ def obstacle(module: Perceptron) -> str | None:
     groups = [] if optimizer is None else optimizer.param_groups
     parameters = list(module.parameters())
     obstacles = {
-        "the observations are not a Box of measurements": module.rows.is_dict or not module.rows.continuous.all(),
+        "the observations are not a Box of measurements": module.flattener.is_dict
+        or not module.flattener.continuous.all(),
         "it has a custom features extractor": type(module.extractor) is not FlattenExtractor,
         "it has a custom activation": any(
             type(each) not in _ACTIVATIONS or getattr(each, "negative_slope", 0.01) != 0.01
@@ -81,61 +85,126 @@ def _hook_tables(module: Perceptron) -> list[dict[int, Any]]:
     return tables
 
 
-class CompiledNetwork(Network):
-    """Moves the module's parameters and optimiser state into flat arrays, which torch and the kernels then share."""
+def as_rows(array: np.ndarray) -> np.ndarray:
+    """As the one type that the kernels are compiled for."""
+    return np.ascontiguousarray(array, np.float32)
+
+
+@overload(as_rows, strict=False)
+def _(array: Any) -> Any:
+    if (array.dtype, array.layout, array.mutable) == (types.float32, "C", True):
+        return lambda array: array
+    return lambda array: np.ascontiguousarray(array.astype(np.float32))
+
+
+class CompiledNetworkType(StructType):
+    pass
+
+
+class CompiledNetwork(Struct, Network):
+    """Moves the module's parameters and optimiser state into flat arrays, which torch and the kernels then share.
+
+    Its methods run from Python, and are compiled into the rules that call them.
+    """
+
+    numba_class = CompiledNetworkType
 
     def __init__(self, module: Perceptron) -> None:
-        super().__init__(module)
-        self._parameters = list(module.parameters())
-        self._weights = np.concatenate([parameter.detach().numpy().ravel() for parameter in self._parameters])
-        for parameter, view in zip(self._parameters, self._views(self._weights), strict=True):
+        self.module, self._parameters, body = module, list(module.parameters()), module.body
+        weights = np.concatenate([parameter.detach().numpy().ravel() for parameter in self._parameters])
+        for parameter, view in zip(self._parameters, module.split(weights).values(), strict=True):
             parameter.data = view
-        self._addresses = list(map(torch.Tensor.data_ptr, self._parameters))
+        self.resting = module.resting_weights()
+        spreads = np.concatenate([np.full(each.numel(), spread) for each, spread in module.spreads().items()])
+        nothing = np.empty(0, np.float32)
+        core = Struct(
+            weights=weights,
+            **_layout(module),
+            **self._bind_optimizer(len(weights)),
+            spreads=spreads,
+            resting=self.resting,
+            rng=body.rng,
+            **dict.fromkeys(("tape", "adjoints", "acting_tape"), nothing),
+            **dict.fromkeys(("observations", "actions", "sensor_mask", "motor_mask"), NO_ROWS),
+        )
+        is_trained = module.optimizer is not None
+        super().__init__(
+            core=core,
+            rng=body.rng,
+            sensors=body.sensors.shares,
+            sensor_kind=body.sensors.mask_kind,
+            motors=body.motors.shares,
+            motor_kind=body.motors.mask_kind,
+            no_rows=NO_ROWS,
+            # Its type tells compiled code whether an output is a matrix or a vector.
+            output_shape=(module.sizes[-1],) if module.role == "actor" else (),
+            forward_kernel=Kernel(state.forward, core, 0, weights, *[NO_ROWS] * 4),
+            **({"descend_kernel": Kernel(state.descend, core, nothing)} if is_trained else {}),
+            **({"gradient_kernel": Kernel(state.action_gradient, core)} if module.role == "q" else {}),
+        )
         # What `is_stale` looks at, laid out so that it costs little: it runs after every callback.
+        self._addresses = list(map(torch.Tensor.data_ptr, self._parameters))
         self._hook_tables = _hook_tables(module)
         self._children = [each._modules for each in (module, module.dense, module.activations)]
         self._children_then = [each.copy() for each in self._children]
         self._parameters_then = [(grad, *map(copy, hooks)) for grad, *hooks in map(_PARAMETER_STATE, self._parameters)]
-        self._is_actor = module.role == "actor"
-        self._masks = (NO_MASK, NO_MASK)
-        self._acting_rows = -1
-        self._arrays = self._module_arrays()
-        self._machine = machine.build(self._arrays, self._bind_optimizer())
 
-    def act(self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
-        # This runs at every step, and Numba takes in plain arrays faster than a machine.
-        weights, layers, neutral, statistics, clip, _ = self._arrays
-        if len(observations) > self._acting_rows:
-            self._acting_rows = len(observations)
-            self._acting_tape = np.empty((len(observations) + 2) * sum(self.module.sizes), np.float32)
-        tape = self._acting_tape
-        return kernels.forward(
-            weights, layers, tape, observations, NO_ACTIONS, statistics, clip, sensor_mask, motor_mask, neutral
+    __reduce__ = Network.__reduce__
+
+    def forward(self, observations: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
+        core, rows = self.core, len(observations)
+        sensor_mask = draw_mask(self.sensors, self.sensor_kind[0], rows, self.rng)
+        motor_mask = draw_mask(self.motors, self.motor_kind[0], rows, self.rng)
+        given = self.no_rows if actions is None else as_rows(actions)
+        output = self.forward_kernel.call(
+            core, state.TRAINING, core.weights, as_rows(observations), given, sensor_mask, motor_mask
         )
+        return output.reshape((rows,) + self.output_shape)  # noqa: RUF005
+
+    def again(self) -> np.ndarray:
+        core, none = self.core, self.no_rows
+        output = self.forward_kernel.call(core, state.AGAIN, core.weights, none, none, none, none)
+        return output.reshape((len(output),) + self.output_shape)  # noqa: RUF005
+
+    def act(
+        self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray, population: np.ndarray
+    ) -> np.ndarray:
+        core, none, forward = self.core, self.no_rows, self.forward_kernel
+        if len(population) <= 1:
+            weights = population[0] if len(population) else core.weights
+            return forward.call(core, state.ACTING, weights, observations, none, sensor_mask, motor_mask)
+        actions = np.empty((len(population), len(self.motors)), np.float32)
+        for row in range(len(population)):
+            sensors = sensor_mask[row : row + 1] if len(sensor_mask) > 1 else sensor_mask
+            motors = motor_mask[row : row + 1] if len(motor_mask) > 1 else motor_mask
+            output = forward.call(
+                core, state.ACTING, population[row], observations[row : row + 1], none, sensors, motors
+            )
+            for i in range(actions.shape[1]):
+                actions[row, i] = output[0, i]
+        return actions
 
     def descend(self, output_gradient: np.ndarray) -> None:
-        self._rate[0] = self._options["lr"]
-        if output_gradient.dtype is not _FLOAT32:  # Each further type would be compiled anew.
-            output_gradient = output_gradient.astype(np.float32)
-        machine.descend(self._machine, output_gradient.ravel())
+        self.descend_kernel.call(self.core, as_rows(output_gradient).reshape(-1))
 
     def action_gradient(self) -> np.ndarray:
-        return machine.action_gradient(self._machine)
+        return self.gradient_kernel.call(self.core)
 
     def observe(self, observations: np.ndarray) -> None:
-        machine.observe(self._machine, observations)
+        state.observe(self.core, as_rows(observations))
 
-    def follow(self, source: Self, tau: float) -> None:
-        kernels.follow(self._weights, source._weights, tau)
+    def polyak_update(self, source: Self, tau: float) -> None:
+        kernels.polyak_update(self.core.weights, source.core.weights, tau)
 
-    def as_machine(self) -> Any:
-        sensors, motors = self._sensors, self._motors
-        if sensors.is_random or motors.is_random:
-            return None  # Every call draws masks, from a generator that the kernels don't have.
-        if sensors.expected_mask is not self._masks[0] or motors.expected_mask is not self._masks[1]:
-            self._set_masks(sensors.expected_mask, motors.expected_mask)
-        self._rate[0] = self._options.get("lr", 0.0)
-        return self._machine
+    def reset(self) -> None:
+        state.reset(self.core)
+
+    def open_actions(self) -> float:
+        return float(self.motors.sum())
+
+    def set_learning_rate(self, rate: float) -> None:
+        self.core.rate[0] = rate
+        _tell_optimizer(self, rate)
 
     def is_stale(self) -> bool:
         if (
@@ -145,47 +214,26 @@ class CompiledNetwork(Network):
             or any(self._hook_tables)
         ):
             return True
-        optimizer = self.module.optimizer
-        return optimizer is not None and (
+        if (optimizer := self.module.optimizer) is None:
+            return False
+        self.core.rate[0] = self.options["lr"]  # The one option that can change without another binding.
+        return (
             optimizer.state.get(self._parameters[0]) is not self._first_state
-            or list(map(self._options.get, _FIXED_OPTIONS)) != self._fixed_options
+            or list(map(self.options.get, _FIXED_OPTIONS)) != self._fixed_options
         )
 
-    def _forward(
-        self, observations: np.ndarray, actions: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray
-    ) -> np.ndarray:
-        if sensor_mask is not self._masks[0] or motor_mask is not self._masks[1]:
-            self._set_masks(sensor_mask, motor_mask)
-        output = machine.forward(self._machine, observations, actions)
-        return output if self._is_actor else output.ravel()
-
-    def _set_masks(self, sensor_mask: np.ndarray, motor_mask: np.ndarray) -> None:
-        self._masks = (sensor_mask, motor_mask)
-        machine.set_masks(self._machine, sensor_mask, motor_mask)
-
-    def _module_arrays(self) -> tuple[Any, ...]:
-        module, normalizer = self.module, self.module.normalizer
-        activations = [_ACTIVATIONS[type(each)] for each in module.activations]
-        activations.append(kernels.TANH if module.squash else kernels.LINEAR)
-        layers = np.column_stack([list(pairwise(module.sizes)), activations])
-        neutral = module.body.motors.neutral.numpy() if self._is_actor else np.empty(0, np.float32)
-        if normalizer is None:
-            return self._weights, layers, neutral, np.empty((3, 0)), math.inf, 1.0
-        return self._weights, layers, neutral, normalizer.statistics.numpy(), normalizer.clip, normalizer.decay
-
-    def _bind_optimizer(self) -> tuple[Any, ...]:
+    def _bind_optimizer(self, size: int) -> dict[str, Any]:
         optimizer = self.module.optimizer
         kind, names = _OPTIMIZERS[torch.optim.SGD if optimizer is None else type(optimizer)]
-        self._options: dict[str, Any] = {} if optimizer is None else optimizer.param_groups[0]
-        self._fixed_options = list(map(self._options.get, _FIXED_OPTIONS))
-        self._rate = np.zeros(1)
-        self._state = np.empty((len(names), len(self._weights)), np.float32)
-        self._steps = np.empty(len(self._parameters), np.float32)
-        self._reset_optimizer()
+        self.options: dict[str, Any] = {} if optimizer is None else optimizer.param_groups[0]
+        self._fixed_options = list(map(self.options.get, _FIXED_OPTIONS))
+        moments, steps = np.zeros((len(names), size), np.float32), np.zeros(len(self._parameters), np.float32)
+        if kind == state.RPROP:
+            moments[1] = self.options["lr"]
         if optimizer is not None:
-            views = {name: self._views(row) for name, row in zip(names, self._state, strict=True)}
+            views = {name: list(self.module.split(row).values()) for name, row in zip(names, moments, strict=True)}
             if names:
-                views["step"] = [torch.from_numpy(self._steps[index, ...]) for index in range(len(self._steps))]
+                views["step"] = [torch.from_numpy(steps[index, ...]) for index in range(len(steps))]
             for index, parameter in enumerate(self._parameters):
                 earlier = optimizer.state[parameter]
                 optimizer.state[parameter] = {
@@ -193,16 +241,35 @@ class CompiledNetwork(Network):
                     for name, each in views.items()
                 }
             self._first_state = optimizer.state[self._parameters[0]]
-        constants = [float(each) for name in _CONSTANTS for each in np.ravel(self._options.get(name, []))]
-        padded = (*constants, 0.0, 0.0, 0.0, 0.0)[:4]
-        return kind, self._rate, padded, self._state, self._steps, np.empty_like(self._weights)
+        constants = [float(each) for name in _CONSTANTS for each in np.ravel(self.options.get(name, []))]
+        return {
+            "optimizer": kind,
+            "rate": np.full(1, self.options.get("lr", 0.0), float),
+            "constants": (*constants, 0.0, 0.0, 0.0, 0.0)[:4],
+            "moments": moments,
+            "steps": steps,
+            "gradient": np.empty(size, np.float32),
+        }
 
-    def _reset_optimizer(self) -> None:
-        self._state[:] = 0
-        self._steps[:] = 0
-        if "etas" in self._options:
-            self._state[1] = self._options["lr"]
 
-    def _views(self, flat: np.ndarray) -> list[torch.Tensor]:
-        parts = np.split(flat, np.cumsum([parameter.numel() for parameter in self._parameters])[:-1])
-        return [torch.from_numpy(part.reshape(each.shape)) for part, each in zip(parts, self._parameters, strict=True)]
+def _tell_optimizer(network: CompiledNetwork, rate: float) -> None:
+    """Compiled code can't reach torch's copy of the rate. Its agent sets it again after each rollout."""
+    network.options["lr"] = rate
+
+
+overload(_tell_optimizer, strict=False)(lambda network, rate: lambda network, rate: None)
+compile_methods(CompiledNetwork, *Network.__abstractmethods__)
+
+
+def _layout(module: Perceptron) -> dict[str, Any]:
+    activations = [_ACTIVATIONS[type(each)] for each in module.activations]
+    activations.append(kernels.TANH if module.squash else kernels.LINEAR)
+    normalizer = module.normalizer
+    return {
+        "layers": np.column_stack([list(pairwise(module.sizes)), activations]),
+        "units": sum(module.sizes),
+        "neutral": module.body.motors.neutral.numpy() if module.role == "actor" else np.empty(0, np.float32),
+        "statistics": np.empty((3, 0)) if normalizer is None else normalizer.statistics.numpy(),
+        "clip": math.inf if normalizer is None else normalizer.clip,
+        "decay": 1.0 if normalizer is None else normalizer.decay,
+    }

@@ -270,7 +270,7 @@ def rprop(
 
 
 @jit
-def follow(target: np.ndarray, source: np.ndarray, tau: float) -> None:
+def polyak_update(target: np.ndarray, source: np.ndarray, tau: float) -> None:
     share = np.float32(tau)
     for i in range(len(target)):
         target[i] += share * (source[i] - target[i])

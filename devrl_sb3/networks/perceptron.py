@@ -10,10 +10,10 @@ from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
 from torch import nn
 
-from devrl_sb3.development.body import Body
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.development.weights import LimbWeights, fed_by, feeding, locked_elements
+from devrl_sb3.networks.flattener import ObservationFlattener
 from devrl_sb3.networks.normalizer import Normalizer
-from devrl_sb3.networks.rows import Rows
 
 Role = Literal["actor", "v", "q"]
 WeightInit = Literal["normal", "fan_in"]
@@ -38,8 +38,8 @@ class Perceptron(nn.Module):
     def __init__(
         self,
         role: Role,
-        rows: Rows,
-        body: Body,
+        flattener: ObservationFlattener,
+        body: LimbMasks,
         extractor: BaseFeaturesExtractor,
         normalizer: Normalizer | None,
         hidden: list[int],
@@ -50,7 +50,7 @@ class Perceptron(nn.Module):
     ) -> None:
         super().__init__()
         self.role = role
-        self.rows = rows
+        self.flattener = flattener
         self.body = body
         self.extractor = extractor
         self.normalizer = normalizer
@@ -75,8 +75,8 @@ class Perceptron(nn.Module):
     ) -> torch.Tensor:
         if self.normalizer is not None:
             rows = self.normalizer(rows)
-        observations = self.rows.decode(self.body.sensors(rows, sensor_mask))
-        x = self.extractor(preprocess_obs(observations, self.rows.space, self.normalize_images))
+        observations = self.flattener.decode(self.body.sensors(rows, sensor_mask))
+        x = self.extractor(preprocess_obs(observations, self.flattener.space, self.normalize_images))
         if self.role == "q":
             x = torch.cat([x, self.body.motor_inputs(actions, motor_mask)], dim=1)
         for linear, activation in zip(self.dense, self.activations, strict=False):
@@ -96,17 +96,40 @@ class Perceptron(nn.Module):
             weights += feeding(last, self.body.motors)
         return weights
 
+    def resting_weights(self) -> np.ndarray:
+        """For each element of each parameter in turn, whether it is frozen or serves only locked dimensions."""
+        limb_weights = self.limb_weights()
+        resting = [locked_elements(each, limb_weights).ravel() | (not each.requires_grad) for each in self.parameters()]
+        return torch.cat(resting).cpu().numpy()
+
+    def spreads(self) -> dict[torch.Tensor, float]:
+        """The standard deviation that each of the dense layers' parameters is drawn with."""
+        spreads = {}
+        for linear in self.linears:
+            # Outputs start near 0 either way: a gentle policy, and a critic with no opinion.
+            by_fan_in = self.weight_init == "fan_in" and linear is not self.dense[-1]
+            spreads[linear.weight] = math.sqrt(2 / linear.in_features) if by_fan_in else THESIS_WEIGHT_SPREAD
+            spreads[linear.bias] = THESIS_WEIGHT_SPREAD
+        return spreads
+
     def draw_weights(self, rng: np.random.Generator) -> None:
         """Draw the dense layers anew, in place, but for frozen weights and those that serve only locked dimensions."""
         limb_weights = self.limb_weights()
-        for linear in self.linears:
-            spread = THESIS_WEIGHT_SPREAD
-            # Outputs start near 0 either way: a gentle policy, and a critic with no opinion.
-            if self.weight_init == "fan_in" and linear is not self.dense[-1]:
-                spread = math.sqrt(2 / linear.in_features)
-            for parameter, scale in ((linear.weight, spread), (linear.bias, THESIS_WEIGHT_SPREAD)):
-                drawn = torch.from_numpy(rng.normal(0, scale, parameter.shape)).to(parameter)
-                if not self.body.is_whole:
-                    drawn = torch.where(locked_elements(parameter, limb_weights), parameter.detach(), drawn)
-                if parameter.requires_grad:
-                    parameter.detach().copy_(drawn)
+        for parameter, spread in self.spreads().items():
+            drawn = torch.from_numpy(rng.normal(0, spread, parameter.shape)).to(parameter)
+            if parameter.requires_grad:
+                parameter.detach().copy_(
+                    torch.where(locked_elements(parameter, limb_weights), parameter.detach(), drawn)
+                )
+
+    def split(self, weights: np.ndarray) -> dict[str, torch.Tensor]:
+        """Views of a vector of all weights, in the shape of each parameter."""
+        parameters = dict(self.named_parameters())
+        parts = np.split(weights, np.cumsum([each.numel() for each in parameters.values()])[:-1])
+        pairs = zip(parameters.items(), parts, strict=True)
+        return {name: torch.from_numpy(part.reshape(each.shape)) for (name, each), part in pairs}
+
+    def write_weights(self, weights: np.ndarray) -> None:
+        """In place, so that a compiled network stays bound."""
+        for parameter, part in zip(self.parameters(), self.split(weights).values(), strict=True):
+            parameter.detach().copy_(part)

@@ -8,12 +8,12 @@ import torch
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import get_device
 
-from devrl_sb3.development.body import Body
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.development.weights import LimbWeights, lend_second_moments, shrink_locked
 
 
 class DevelopingPolicy(BasePolicy):
-    body: Body
+    body: LimbMasks
 
     @classmethod
     def load(cls, path: str, device: torch.device | str = "auto") -> Self:

@@ -8,7 +8,7 @@ from stable_baselines3.common import policies as stock
 from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.type_aliases import Schedule
 
-from devrl_sb3.development.body import Body
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.development.layer import DevelopmentalLayer
 from devrl_sb3.development.weights import LimbWeights, feeding, rest_locked
 from devrl_sb3.policies.stock import Perceiving, StockPolicy, linears, narrow, open_log_prob
@@ -63,7 +63,7 @@ class MlpPolicy(StockPolicy, stock.ActorCriticPolicy, _PerceivingPolicy):  # typ
         return whole if self.body.motors.is_open else OpenDistribution(whole, self.body.motors)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        self.body = Body(self.observation_space, self.action_space, scaled=self.squash_output)
+        self.body = LimbMasks(self.observation_space, self.action_space, scaled=self.squash_output)
         super()._build(lr_schedule)
 
 

@@ -8,7 +8,7 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from stable_baselines3.sac import policies as stock
 from torch import nn
 
-from devrl_sb3.development.body import Body
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.development.weights import LimbWeights, feeding, rest_locked
 from devrl_sb3.policies.stock import Critic, Embodied, StockPolicy, linears, narrow, open_log_prob
 
@@ -52,7 +52,7 @@ class MlpPolicy(StockPolicy, stock.SACPolicy):
             values[opened] = values[others].mean(dim=0)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        self.body = Body(self.observation_space, self.action_space)
+        self.body = LimbMasks(self.observation_space, self.action_space)
         super()._build(lr_schedule)
 
 

@@ -14,7 +14,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, Flatten
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
-from devrl_sb3.development.body import Body
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.development.weights import LimbWeights, fed_by
 from devrl_sb3.policies.developing import DevelopingPolicy
 
@@ -22,7 +22,7 @@ from devrl_sb3.policies.developing import DevelopingPolicy
 class Perceiving(BaseModel):
     """Masks observations on their way to the features extractor, and so after VecNormalize."""
 
-    body: Body
+    body: LimbMasks
 
     def extract_features(self, obs: PyTorchObs, features_extractor: BaseFeaturesExtractor) -> torch.Tensor:
         return super().extract_features(self.body.sensors(obs), features_extractor)
@@ -31,7 +31,7 @@ class Perceiving(BaseModel):
 class Embodied(Perceiving):
     """An actor or a critic that is given its policy's body."""
 
-    def __init__(self, *args: Any, body: Body, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, body: LimbMasks, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.body = body
 

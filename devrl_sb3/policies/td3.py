@@ -6,7 +6,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.td3 import policies as stock
 
-from devrl_sb3.development.body import Body
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.development.weights import LimbWeights, feeding, rest_locked
 from devrl_sb3.policies.stock import Critic, Embodied, StockPolicy, linears
 
@@ -34,7 +34,7 @@ class MlpPolicy(StockPolicy, stock.TD3Policy):
             rest_locked(linears(actor.mu)[-1], self.body.motors, squashed=True)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        self.body = Body(self.observation_space, self.action_space)
+        self.body = LimbMasks(self.observation_space, self.action_space)
         super()._build(lr_schedule)
 
 

@@ -11,15 +11,15 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, Combine
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
-from devrl_sb3.development.body import Body
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.development.weights import LimbWeights, rest_locked
 from devrl_sb3.maths.actions import to_bounds
 from devrl_sb3.networks.autograd import AutogradNetwork
 from devrl_sb3.networks.compiled import CompiledNetwork, obstacle
-from devrl_sb3.networks.network import Network
+from devrl_sb3.networks.flattener import ObservationFlattener
+from devrl_sb3.networks.network import NO_ROWS, Network
 from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron, Role, WeightInit
-from devrl_sb3.networks.rows import Rows
 from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.developing import DevelopingPolicy
 from devrl_sb3.settings import Count, Fraction, Positive, PositiveFraction, checked
@@ -51,16 +51,15 @@ class MlpPolicy(DevelopingPolicy):
     :param normalize_critic_input: the same for the critic's observations. Actions are never normalised.
     :param input_decay: of the running statistics, for each training batch; 1 forgets nothing.
     :param input_clip: the largest size of a normalised input.
-    :param critic: what the algorithm needs.
-    :param target_networks: whether the algorithm needs them.
+    :param networks: the role of each network besides the actor, by name. Without, the actor has no optimiser.
+    :param critic: the role of a network of that name, as a policy that was saved alone in format 1 gives it.
+    :param target_networks: likewise, whether the actor and that critic have targets.
     :param backend: the implementation that runs the networks.
     """
 
     default_extractor: ClassVar[type[BaseFeaturesExtractor]] = FlattenExtractor
     action_space: spaces.Box
     critic: Perceptron
-    actor_target: Perceptron
-    critic_target: Perceptron
     _networks: dict[str, Network]
 
     def __init__(
@@ -84,6 +83,7 @@ class MlpPolicy(DevelopingPolicy):
         critic: Literal["v", "q"] | None = None,
         target_networks: bool = False,
         backend: Backend = "auto",
+        networks: dict[str, str] | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         self.settings = settings = {name: checked(MlpPolicy, name, value) for name, value in given.items()}
@@ -101,22 +101,29 @@ class MlpPolicy(DevelopingPolicy):
             optimizer_class=optimizer,
             optimizer_kwargs=constants.get(optimizer, {}) | _numbers(optimizer_kwargs or {}),
         )
-        self.rows = Rows(observation_space)
-        self.body = Body(observation_space, action_space)
+        self.flattener = ObservationFlattener(observation_space)
+        self.body = LimbMasks(observation_space, action_space)
         # Not buffers, since they may be in float64.
         self.low, self.high = torch.tensor(action_space.low.ravel()), torch.tensor(action_space.high.ravel())
         rng = seeded_by_torch()
-        self.actor = self._make("actor", rng)
         if critic is not None:
-            self.critic = self._make(critic, rng)
-        if target_networks:
-            self.actor_target, self.critic_target = self.twin(self.actor), self.twin(self.critic)
+            targets = {f"{name}_target": f"target of {name}" for name in ("actor", "critic") if target_networks}
+            networks = {"critic": critic} | targets
+        self.actor = self._make("actor", rng, is_trained=networks is not None)
+        for name, role in (networks or {}).items():
+            source = role.removeprefix("target of ")
+            if name in vars(self) or name in ("exploration", "explore", "rng") or hasattr(self, name):
+                raise ValueError(f"a network can't be named {name!r}, which has another use")
+            if source != role and source not in self._perceptrons():
+                raise ValueError(f"{name} is the target of {source!r}, which should be a network listed before it")
+            module = self._make(role, rng) if source == role else self._twin(getattr(self, source))  # type: ignore[arg-type]
+            self.add_module(name, module)
         self.unbind()
 
     def forward(self, observation: PyTorchObs, deterministic: bool = True) -> torch.Tensor:
         """The actions, in the environment's units and within its bounds. This is what an export captures."""
         with self.body.one_decision(deterministic):
-            scaled = self.actor(self.rows.encode_tensor(observation))
+            scaled = self.actor(self.flattener.encode_tensor(observation))
             is_open = self.body.motors.mask(scaled.shape[:-1]) > 0
         dtype = torch.float32 if scaled.is_mps else self.low.dtype
         low, high, neutral = (
@@ -139,7 +146,7 @@ class MlpPolicy(DevelopingPolicy):
         if actor is None or actor.is_stale():
             actor = self.networks()["actor"]
         sensors, motors = self.layers
-        shape = self.observation_space.shape
+        shape = self.observation_space.shape or ()
         if (
             isinstance(actor, CompiledNetwork)
             and isinstance(observation, np.ndarray)
@@ -147,9 +154,10 @@ class MlpPolicy(DevelopingPolicy):
             and (deterministic or not (sensors.is_random or motors.is_random))
             and not self.has_custom_prediction
         ):
-            mask = motors.expected_mask
-            actions = self.to_environment(actor.act(self.rows.encode(observation), sensors.expected_mask, mask), mask)
-            return actions[0] if observation.shape == shape else actions, state
+            rows, mask, (low, high, neutral) = self.flattener.encode(observation), motors.expected_mask, self.bounds
+            sent = np.empty((len(rows), len(low)), low.dtype)
+            to_bounds(actor.act(rows, sensors.expected_mask, mask, NO_ROWS), low, high, mask, neutral, sent)
+            return sent.reshape(observation.shape[: observation.ndim - len(shape)] + self.action_space.shape), state
         return super().predict(observation, state, episode_start, deterministic)
 
     @property
@@ -157,12 +165,6 @@ class MlpPolicy(DevelopingPolicy):
         """Whether a subclass or a hook has a part in ``predict``, which must then go through torch."""
         hooks = self._forward_hooks or self._forward_pre_hooks
         return bool(hooks) or is_overridden(self, ("forward", "_predict", "obs_to_tensor"))
-
-    def to_environment(self, actions: np.ndarray, motor_mask: np.ndarray) -> np.ndarray:
-        """Actions in [-1, 1] as the environment takes them, the locked ones being exactly neutral."""
-        low, high, neutral = self.bounds
-        sent = to_bounds(actions, low, high, motor_mask, neutral)
-        return sent if self._has_flat_actions else sent.reshape(-1, *self.action_space.shape)
 
     def networks(self) -> dict[str, Network]:
         """The array networks, by the name of their module. They are bound again if its memory was replaced."""
@@ -177,9 +179,21 @@ class MlpPolicy(DevelopingPolicy):
         self.layers = (self.body.sensors, self.body.motors)
         #: The lowest, the highest and the neutral action, in the environment's units.
         self.bounds = tuple(each.numpy() for each in (self.low, self.high, self.body.neutral_action))
-        self._has_flat_actions = len(self.action_space.shape) == 1
-        self.is_compiled_on_vectors = implementation is CompiledNetwork and self.rows.is_flat and self._has_flat_actions
         return self._networks
+
+    def check_binding(self) -> None:
+        """Look for all that could change which implementation runs the networks. It takes too long for every step."""
+        is_compiled = isinstance(self._networks.get("actor"), CompiledNetwork)
+        bound = {name: network.module for name, network in self._networks.items()}
+        if is_compiled != (self.why_not_compiled() is None) or bound != self._perceptrons():
+            self.unbind()
+
+    def grow(self, sensors: np.ndarray, motors: np.ndarray) -> None:
+        was_locked = [layer.shares == 0 for layer in (self.body.sensors, self.body.motors)]
+        super().grow(sensors, motors)
+        if not (np.array_equal(was_locked[0], sensors == 0) and np.array_equal(was_locked[1], motors == 0)):
+            for network in self._networks.values():
+                network.follow_body()
 
     def unbind(self) -> None:
         """Make the next call to ``networks`` choose and bind them anew."""
@@ -198,9 +212,9 @@ class MlpPolicy(DevelopingPolicy):
                 return "it is large"
         return None
 
-    def twin(self, module: Perceptron) -> Perceptron:
+    def _twin(self, module: Perceptron) -> Perceptron:
         """A copy with weights of its own and no optimiser, which shares the body and the input statistics."""
-        shared = (module.body, module.normalizer, module.rows)
+        shared = (module.body, module.normalizer, module.flattener)
         return deepcopy(module, {id(each): each for each in shared} | {id(module.optimizer): None})
 
     def limb_weights(self) -> list[LimbWeights]:
@@ -220,14 +234,17 @@ class MlpPolicy(DevelopingPolicy):
     def _perceptrons(self) -> dict[str, Perceptron]:
         return {name: module for name, module in self.named_children() if isinstance(module, Perceptron)}
 
-    def _make(self, role: Role, rng: np.random.Generator) -> Perceptron:
+    def _make(self, role: Role, rng: np.random.Generator, is_trained: bool = True) -> Perceptron:
         settings, is_actor = self.settings, role == "actor"
         normalizer = None
-        if settings["normalize_actor_input" if is_actor else "normalize_critic_input"] and self.rows.continuous.any():
-            normalizer = Normalizer(self.rows.continuous, settings["input_decay"], settings["input_clip"])
+        if (
+            settings["normalize_actor_input" if is_actor else "normalize_critic_input"]
+            and self.flattener.continuous.any()
+        ):
+            normalizer = Normalizer(self.flattener.continuous, settings["input_decay"], settings["input_clip"])
         module = Perceptron(
             role,
-            self.rows,
+            self.flattener,
             self.body,
             self.make_features_extractor(),
             normalizer,
@@ -238,7 +255,7 @@ class MlpPolicy(DevelopingPolicy):
             self.normalize_images,
         )
         module.draw_weights(rng)
-        if settings["critic"] is not None:  # The algorithm sets the rates.
+        if is_trained:  # The algorithm sets the rates.
             module.optimizer = self.optimizer_class(module.parameters(), **self.optimizer_kwargs)
         return module
 

@@ -3,48 +3,26 @@
 import hashlib
 import io
 import json
-import os
 import pickletools
 import re
-import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from devrl_sb3.files import PARTIAL, write
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.outcome import COLUMNS, Outcome, Record
-from devrl_sb3.study.plan import FORMAT, Plan, Recipe, Run
+from devrl_sb3.study.spec.plan import FORMAT, Plan, Recipe, Run
 
-_PARTIAL = ".partial"
 _OUR_NAMES = ("runs", "figures", "report.html", "curves.csv", "summary.csv", "seeds.csv", "comparisons.csv")
 
 Model = TypeVar("Model", bound=BaseModel)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of ``path`` once it is whole and on the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
-    try:
-        with unfinished.open("wb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-
-
-def write(path: Path, content: bytes) -> None:
-    with replacing(path) as stream:
-        stream.write(content)
 
 
 def file_name(name: str) -> str:
@@ -160,7 +138,7 @@ class Folder:
                 for path in sorted(self._home(run).iterdir(), key=lambda path: path.name == "settings.json"):
                     if path.name == "settings.json" or path.name.startswith("seed-"):
                         path.unlink()
-            for path in self.path.glob(f"runs/*/.*{_PARTIAL}"):
+            for path in self.path.glob(f"runs/*/.*{PARTIAL}"):
                 path.unlink()
             # The plan that is about to be replaced may be the last word on what made a run's seeds.
             for run in self.plan().runs if self._manifest.exists() else ():
@@ -176,7 +154,7 @@ class Folder:
     def reporting(self) -> Iterator[None]:
         """Wait for any other report, so that the tables, the figures and the page are of one moment."""
         with FileLock(self.path / ".report.lock"):
-            for path in (*self.path.glob(f".*{_PARTIAL}"), *self.path.glob(f"figures/.*{_PARTIAL}")):
+            for path in (*self.path.glob(f".*{PARTIAL}"), *self.path.glob(f"figures/.*{PARTIAL}")):
                 path.unlink()
             yield
 

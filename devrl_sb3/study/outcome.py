@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from devrl_sb3.study.plan import Criterion
+from devrl_sb3.study.spec.plan import Criterion
 
 #: A seed's curve has one row for each training episode.
 COLUMNS = ("episode", "step", "test_return", "train_return", "train_length", "test_length", "cpu_seconds")

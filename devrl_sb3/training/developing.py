@@ -57,7 +57,7 @@ class Developing(Model):
 
     def _keep_body(self) -> None:
         """Undo what restoring earlier weights has done to the body. Called after every callback."""
-        body = self.policy.body
+        body = self._body
         if body.was_restored:
             body.was_restored = False
             body.set_neutral(self._neutral)
@@ -74,7 +74,7 @@ class Developing(Model):
     def _before_unlock(self) -> None:
         """Called before the body changes at a deterministic point."""
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         """The reset operator."""
 
     def _setup_development(self) -> None:
@@ -89,7 +89,7 @@ class Developing(Model):
         gates, self._neutral = make_gates(entries, self._anatomy, self.observation_space, self.action_space)
         self._schedule = Schedule(gates, self.development_progress)
         self._episode_returns = np.zeros(self.n_envs)
-        self._steps_without_end = 0
+        self._steps_without_end, self._body = 0, self.policy.body
         self.policy.body.set_neutral(self._neutral)
         self.policy.body.set_openness(*self._openness())
         self.policy.prepare_locked_weights()
@@ -116,20 +116,19 @@ class Developing(Model):
         # Loaded parameters bring the body that they had, and the schedule has the last word.
         self.policy.body.was_restored = False
         self.policy.body.set_neutral(self._neutral)
-        self._develop()
+        self._develop() if self._schedule.needs_attention else self.policy.grow(*self._openness())
         self._episode_limit = longest_episode(self.env) * self.n_envs
         return total_timesteps, callback
 
     def _count_step(self, rewards: np.ndarray, ended: list[int]) -> None:
-        """Count a step for each reward; ``ended`` lists the environments whose episode the last of them ended."""
+        """Count a step for each raw reward; ``ended`` lists the environments whose episode the last of them ended."""
         schedule = self._schedule
         schedule.count(len(rewards), len(ended))
         self._steps_without_end = steps = 0 if ended else self._steps_without_end + len(rewards)
         if steps > self._episode_limit and (waiting := self.awaits_episodes):
             raise EndlessEpisodeError(f"{type(self).__name__}: {never_ends(waiting, steps // self.n_envs)}")
         if schedule.awaited:
-            normalizer = self._vec_normalize_env
-            add_rewards(self._episode_returns, rewards if normalizer is None else normalizer.get_original_reward())
+            add_rewards(self._episode_returns, rewards)
             if ended:
                 self.development_progress["stage_returns"] += self._episode_returns[ended].tolist()
                 self._episode_returns[ended] = 0
@@ -141,7 +140,7 @@ class Developing(Model):
         self._schedule.unlock(due)
         self.policy.grow(*self._openness())
         if any(gate.entry.reset for gate in due):
-            self._forget()
+            self.forget()
         self._record_development()
 
     def _openness(self) -> tuple[np.ndarray, np.ndarray]:
@@ -154,6 +153,14 @@ class Developing(Model):
         for unlock in self.unlocks:
             self.logger.record(f"unlock_episode/{unlock['limb']}_{unlock['kind']}", unlock["episode"])
 
+    def _state_dict(self) -> dict[str, Any]:
+        return super()._state_dict() | {"development": (self._schedule.state_dict(), self._episode_returns)}
+
+    def _load_state_dict(self, state: dict[str, Any], goes_on_in_episode: bool) -> None:
+        super()._load_state_dict(state, goes_on_in_episode)
+        schedule, self._episode_returns = state["development"]
+        self._schedule.load_state_dict(schedule)
+
     def _excluded_save_params(self) -> list[str]:
-        transient = ["_schedule", "_neutral", "_episode_returns", "_steps_without_end", "_episode_limit"]
+        transient = ["_schedule", "_body", "_neutral", "_episode_returns", "_steps_without_end", "_episode_limit"]
         return [*super()._excluded_save_params(), *transient]

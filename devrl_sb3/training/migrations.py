@@ -41,6 +41,8 @@ def migrate(model: BaseAlgorithm) -> None:
     """Of a model that has just been loaded, weights included."""
     attributes = vars(model)
     if attributes["format_version"] < 2:
+        if "penalty" in attributes:
+            attributes["_state"]["penalty"] = attributes.pop("penalty")
         attributes.pop("_scored_body", None)
         attributes.pop("_scored_episode", None)
         # Late in a search, format 1 has CMA-ES's mean in other coordinates than the weights', and far larger.

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import torch
-from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.save_util import recursive_getattr
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
@@ -17,7 +18,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from devrl_common.errors import DivergenceError
 from devrl_sb3.limits import check_limit
 from devrl_sb3.settings import constructor_parameters, copy_containers, unknown
-from devrl_sb3.training import migrations
+from devrl_sb3.training import checkpoints, migrations
 from devrl_sb3.training.callbacks import close_progress_bars
 from devrl_sb3.training.randomness import continued_seed, own_randomness
 
@@ -36,6 +37,9 @@ class Model(BaseAlgorithm):
     fixed_settings: ClassVar[frozenset[str]] = frozenset(_CONTAINERS)
     #: The settings whose assignment is watched. There are none until the model is built.
     _watched: frozenset[str] = frozenset()
+    #: Attributes that are too large or too short-lived for ``save``, and that ``checkpoint`` keeps.
+    only_in_checkpoints: ClassVar[tuple[str, ...]] = ()
+    _is_resumed = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.format_version = migrations.FORMAT_VERSION
@@ -84,10 +88,37 @@ class Model(BaseAlgorithm):
             if (tensor := recursive_getattr(model, name)) is not None:
                 tensor.data = tensor.data.to(model.device)
         migrations.migrate(model)
-        model._on_load({name for name in settings & stored.keys() if getattr(model, name, None) != stored[name]})
+        model.on_load({name for name in settings & stored.keys() if getattr(model, name, None) != stored[name]})
         return model
 
-    def _on_load(self, changed: set[str]) -> None:
+    def checkpoint(self, path: str | Path) -> None:
+        """Write all that ``resume`` needs, from a callback or between calls to ``learn``. ``load`` opens the file too.
+
+        An earlier file of that name stays until the new one is whole.
+        """
+        checkpoints.write(self, path, self._state_dict(), self._can_go_on_in_episode())
+
+    @classmethod
+    def resume(cls, path: str | Path, env: GymEnv | str, device: torch.device | str = "auto") -> Self:
+        """The model of a checkpoint, on an environment made like its own. ``learn`` makes the steps that remain."""
+        model = cls.load(path, maybe_make_env(env, 0), device, force_reset=False)
+        model._load_state_dict(*checkpoints.read(model, path))
+        model._is_resumed = True
+        return model
+
+    def _state_dict(self) -> dict[str, Any]:
+        """What a run has besides what ``save`` writes, part by part."""
+        return {"attributes": {name: getattr(self, name) for name in self.only_in_checkpoints}}
+
+    def _load_state_dict(self, state: dict[str, Any], goes_on_in_episode: bool) -> None:
+        vars(self).update(state["attributes"])
+        if not goes_on_in_episode:
+            self._last_obs = None
+
+    def _can_go_on_in_episode(self) -> bool:
+        return True
+
+    def on_load(self, changed: set[str]) -> None:
         """Called once the weights are in place. ``changed`` has every plain setting that differs from the file's."""
 
     def _steps_ever_made(self) -> int:
@@ -112,19 +143,22 @@ class Model(BaseAlgorithm):
 
     def _assign(self, name: str, value: Any) -> None:
         earlier = vars(self).get(name)
-        if name in self.fixed_settings:
+        if self._is_fixed_setting(name):
             if repr(value) != repr(earlier):
                 raise AttributeError(self._is_fixed(name))
             return
         check_limit(name, value)
         vars(self)[name] = value
         try:
-            self._apply_setting(name)
+            self.apply_setting(name)
         except Exception:
             vars(self)[name] = earlier
             raise
 
-    def _apply_setting(self, name: str) -> None:
+    def _is_fixed_setting(self, name: str) -> bool:
+        return name in self.fixed_settings
+
+    def apply_setting(self, name: str) -> None:
         """Check a setting that has just been assigned, and bring up to date what was derived from it."""
         if name == "learning_rate":
             self._setup_lr_schedule()
@@ -147,7 +181,7 @@ class Model(BaseAlgorithm):
         if self.env is None:
             raise ValueError(f"{type(self).__name__} has no environment: pass env to load, or call set_env")
         self._refuse_changes_in_place()
-        _RUNNING[self] = None
+        _RUNNING[self], self._is_resumed = None, False
         try:
             yield
         except BaseException:
@@ -173,7 +207,14 @@ class Model(BaseAlgorithm):
         return super()._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_watched", "_built_from", "_requested_device"]
+        return [
+            *super()._excluded_save_params(),
+            "_watched",
+            "_built_from",
+            "_requested_device",
+            "_is_resumed",
+            *self.only_in_checkpoints,
+        ]
 
 
 def check_finite(model: BaseAlgorithm) -> None:
@@ -182,11 +223,7 @@ def check_finite(model: BaseAlgorithm) -> None:
             raise DivergenceError(f"{type(model).__name__} has diverged ({name} is not finite) and is not saved")
 
 
-def library_class(cls: type) -> type:
-    """The class of ours that ``cls`` is, or derives from."""
-    return next(each for each in cls.__mro__ if each.__module__.startswith("devrl_sb3."))
-
-
 @cache
 def _settings(cls: type) -> frozenset[str]:
-    return frozenset(constructor_parameters(library_class(cls)).keys() - _NOT_SETTINGS)
+    ours = next(each for each in cls.__mro__ if each.__module__.startswith("devrl_sb3."))
+    return frozenset({*getattr(cls, "settings", constructor_parameters(ours))}.difference(_NOT_SETTINGS))

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,21 +15,27 @@ def continued_seed(seed: int, steps: int) -> int:
     return int(np.random.SeedSequence([seed, steps]).generate_state(1)[0] >> 1) if steps else seed
 
 
+def global_states() -> tuple[Any, ...]:
+    gpu_states = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return random.getstate(), np.random.get_state(), torch.default_generator.get_state(), gpu_states  # noqa: NPY002
+
+
+def set_global_states(states: tuple[Any, ...]) -> None:
+    random.setstate(states[0])
+    np.random.set_state(states[1])  # noqa: NPY002
+    torch.default_generator.set_state(states[2])
+    torch.cuda.set_rng_state_all(states[3][: torch.cuda.device_count()] if states[3] else [])
+
+
 @contextmanager
 def own_randomness(seed: int | None = None) -> Iterator[None]:
     """Lend the global generators, seeded if asked, and afterwards put them back as they were."""
-    # ruff: disable[NPY002]
-    states = random.getstate(), np.random.get_state(), torch.default_generator.get_state()
-    gpu_states = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    states = global_states()
     if seed is not None:
         random.seed(seed)
-        np.random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
         torch.default_generator.manual_seed(seed)
     try:
         yield
     finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        torch.default_generator.set_state(states[2])
-        torch.cuda.set_rng_state_all(gpu_states)
-    # ruff: enable[NPY002]
+        set_global_states(states)

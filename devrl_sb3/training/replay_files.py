@@ -1,17 +1,52 @@
 """Reads a saved replay buffer into a model's own, whichever class saved it.
 
-SB3's classes set ``dones`` at every episode's end, and ``timeouts`` too if it was a truncation. ``ThesisDDPG`` sets
-``dones`` or else ``timeouts``. Either way a state is absorbing where ``dones`` is set and ``timeouts`` is not.
+SB3's classes set ``dones`` at every episode's end, and ``timeouts`` too if it was a truncation. Ours set ``dones``
+ or else ``timeouts``. Either way a state is absorbing where ``dones`` is set and ``timeouts`` is not.
 """
 
-from copy import copy
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 
 _SIZES = ("obs_shape", "action_dim", "n_envs")
 _LAYOUT = ("buffer_size", "optimize_memory_usage", "handle_timeout_termination", "n_steps", "gamma")
+
+
+class SharedReplayBuffer(ReplayBuffer):
+    """SB3's buffer, with its position in an array that compiled code can advance. ``dones`` are the terminations."""
+
+    def __init__(self, size: int, observations: spaces.Box, actions: spaces.Box, n_envs: int) -> None:
+        self.cursor = np.zeros(2, np.int64)
+        super().__init__(size, observations, actions, "cpu", n_envs, handle_timeout_termination=False)
+
+    @property
+    def pos(self) -> int:
+        return self.cursor.item(0)
+
+    @pos.setter
+    def pos(self, position: int) -> None:
+        self.cursor[0] = position
+
+    @property
+    def full(self) -> bool:
+        return bool(self.cursor[1])
+
+    @full.setter
+    def full(self, is_full: bool) -> None:
+        self.cursor[1] = is_full
+
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.observations, self.actions, self.rewards, self.next_observations, self.dones, self.timeouts
+
+    def as_sb3s(self) -> ReplayBuffer:
+        """As SB3's own classes can read it and add to it. It shares the large arrays."""
+        plain = ReplayBuffer.__new__(ReplayBuffer)
+        vars(plain).update(vars(self), pos=self.pos, full=self.full, handle_timeout_termination=True)
+        del vars(plain)["cursor"]
+        plain.dones = np.maximum(self.dones, self.timeouts)
+        return plain
 
 
 def check_spaces(loaded: Any, own: ReplayBuffer, path: Any) -> None:
@@ -28,7 +63,7 @@ def is_alike(loaded: ReplayBuffer, own: ReplayBuffer) -> bool:
 
 def copy_transitions(loaded: ReplayBuffer, own: ReplayBuffer, path: Any) -> None:
     """Fill ``own`` with the latest transitions. Its ``dones`` get the absorbing ends, and ``timeouts`` the others."""
-    plain = (ReplayBuffer, NStepReplayBuffer)
+    plain = (ReplayBuffer, NStepReplayBuffer, SharedReplayBuffer)
     if type(loaded) not in plain or type(own) not in plain or loaded.optimize_memory_usage or own.optimize_memory_usage:
         raise ValueError(
             f"{path} holds a {type(loaded).__name__} that can't be converted to this model's {type(own).__name__}."
@@ -49,11 +84,3 @@ def copy_transitions(loaded: ReplayBuffer, own: ReplayBuffer, path: Any) -> None
     jumps[:-1] = differs.any(axis=tuple(range(2, differs.ndim)))
     own.dones[target] = absorbing
     own.timeouts[target] = (jumps | (loaded.timeouts[source] > 0)) & ~absorbing
-
-
-def in_sb3s_convention(buffer: ReplayBuffer) -> ReplayBuffer:
-    """``ThesisDDPG``'s buffer as SB3's own classes can read it and add to it. It shares the large arrays."""
-    converted = copy(buffer)
-    converted.dones = np.maximum(buffer.dones, buffer.timeouts)
-    converted.handle_timeout_termination = True
-    return converted

@@ -30,18 +30,18 @@ from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from devrl_common.errors import DivergenceError
-from devrl_sb3.algorithms.learner import Learner
 from devrl_sb3.config import building, checking, python_text
 from devrl_sb3.config.entries import Entry, find_entry, locate
 from devrl_sb3.config.environments import make_env, share_statistics
 from devrl_sb3.config.errors import ConfigError
 from devrl_sb3.config.registry import is_ours
 from devrl_sb3.settings import constructor_parameters
+from devrl_sb3.training.base_agent import BaseAgent
 from devrl_sb3.training.callbacks import steps_before_multiple
 from devrl_sb3.training.migrations import stored_attributes
 from devrl_sb3.training.model import Model, check_finite
 from devrl_sb3.training.randomness import continued_seed
-from devrl_sb3.vec_env import LeanVecEnv
+from devrl_sb3.training.vec_env import LeanVecEnv
 from devrl_sb3.zoo import run_folder
 
 Settings = dict[str, Any]
@@ -232,7 +232,7 @@ class Experiment(ExperimentManager):
 
     def _log_sparingly(self, model: BaseAlgorithm) -> None:
         """Our episodes take milliseconds, so that SB3's habits would print hundreds of tables a second."""
-        if isinstance(model, Learner):
+        if isinstance(model, BaseAgent):
             episode_length = gym.spec(self.env_name.gym_id).max_episode_steps or 1000
             self.log_interval = math.ceil(STEPS_BETWEEN_LOGS / max(episode_length, 100))
         name = inspect.signature(model.learn).parameters["tb_log_name"].default or type(model).__name__

@@ -130,17 +130,6 @@ def test_other_observation_spaces(name, policy, space):
 
 
 @ours
-@pytest.mark.parametrize("output", ["tanh", "linear"])
-def test_the_shortcut_for_unit_bounds_sends_the_same_actions(name, output):
-    development = [{"limb": "tail", "control": 4, "neutral": 0.1, "stochastic": True}]
-    settings = {"development": development, "policy_kwargs": {"output_activation": output}, "sigma": 2}
-    short, long = (small(name, Limbed(high=1), **settings) for _ in range(2))
-    assert short._has_unit_actions
-    long._has_unit_actions = False
-    assert np.array_equal(received(short.learn(30)), received(long.learn(30)))
-
-
-@ours
 def test_any_box_bounds(name):
     low, high = np.array([[0, -100], [5, 3]]), np.array([[0.1, 300], [5, 4]])
     space = spaces.Box(low, high, dtype=np.float64)
@@ -177,8 +166,8 @@ def test_a_vec_env_that_gives_no_terminal_observation(name, wrap):
     model = small(name, wrap(Engine([Limbed] * 2)))
     assert learns(model)
     if name == "NFACQ":  # It bootstraps from its own episode, not from the start of the next.
-        batch = model.memory.contents()
-        np.testing.assert_allclose(batch.next_observations[batch.ends], batch.observations[batch.ends], atol=1e-5)
+        batch = model.replay_buffer.contents()
+        np.testing.assert_allclose(batch.next_obs[batch.ends], batch.obs[batch.ends], atol=1e-5)
 
 
 @every
@@ -265,7 +254,7 @@ def test_a_deep_copy_goes_on_as_the_original_does(name):
 @pytest.mark.parametrize("name", ["NFAC", "NFACQ"])
 def test_a_call_that_resets_the_environment_keeps_the_unfinished_episode(name):
     model = small(name, trace="retrace").learn(8).learn(5)
-    memory = model.memory.contents()
+    memory = model.replay_buffer.contents()
     assert np.flatnonzero(memory.ends).tolist() == [4, 7, 12]
     assert not memory.terminated.any()
 
@@ -274,7 +263,7 @@ def test_a_call_that_resets_the_environment_keeps_the_unfinished_episode(name):
 def test_sarsa_learns_from_every_step_once_when_episodes_end_at_different_times(name):
     lengths = iter([2, 3, 7])
     model, rows = small(name, make_vec_env(lambda: Limbed(length=next(lengths)), 3)), []
-    model._improve_actor = lambda observations, taken: rows.extend(map(tuple, observations))
+    model.update = lambda nets, batch, settings: rows.extend(map(tuple, batch.obs))
     model.learn(30).learn(0)
     assert len(rows) == len(set(rows)) == 30
 

@@ -8,8 +8,8 @@ from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
-from devrl_sb3.algorithms.memory import Batch, Memory
-from devrl_sb3.maths.replay import empty_sample, recall, remember
+from devrl_sb3.maths.replay import recall, remember
+from devrl_sb3.training.memory import Episodes, Memory
 from tests.toys import Limbed, OnStep, Spaced, several, small
 
 
@@ -19,17 +19,17 @@ def test_the_memory_keeps_the_latest_transitions_in_one_allocation(lengths, capa
     for length in lengths:
         rewards = sum(map(len, episodes)) + np.arange(length)
         episodes.append(rewards)
-        memory.add(Batch(*[rewards] * 8, ends=rewards == rewards[-1]))
+        memory.add(Episodes(*[rewards] * 8, ends=rewards == rewards[-1]))
         expected = np.concatenate(episodes[-(trajectories or len(episodes)) :])[-capacity:]
-        assert memory.contents().rewards.tolist() == expected.tolist()
-        addresses.add(memory.contents().rewards.ctypes.data)
+        assert memory.contents().reward.tolist() == expected.tolist()
+        addresses.add(memory.contents().reward.ctypes.data)
     assert len(addresses) == 1
 
 
 def remembered(model):
-    if hasattr(model, "memory"):
-        batch = model.memory.contents()
-        return batch.observations, batch.next_observations, batch.rewards
+    if isinstance(model.replay_buffer, Memory):
+        batch = model.replay_buffer.contents()
+        return batch.obs, batch.next_obs, batch.reward
     memory = model.replay_buffer
     return tuple(each[: memory.pos, 0] for each in (memory.observations, memory.next_observations, memory.rewards))
 
@@ -75,12 +75,12 @@ def test_a_recalled_return_follows_one_trajectory_and_stops_at_its_end(endings, 
     """An observation, an action and a reward each name their step and their environment."""
     shapes = [(1,), (1,), (), (1,), (), ()]
     memory = tuple(np.zeros((capacity, 2, *shape), np.float32) for shape in shapes)
+    cursor = np.zeros(2, np.int64)
     for time, ending in enumerate(np.array(endings)):
         names = np.float32([[time + 1], [time + 101]])
-        remember(memory, time % capacity, (names, names, names[:, 0], -names, ending == "terminated", ending != "on"))
+        remember(memory, cursor, (names, names, names[:, 0], -names, ending == "terminated", ending != "on"))
     size = min(len(endings), capacity)
-    sample = empty_sample(memory, 2 * size, n_steps)
-    recall(memory, size, (len(endings) - 1) % capacity, (np.arange(2 * size) + 0.5) / (2 * size), sample)
+    sample = recall(memory, size, (len(endings) - 1) % capacity, (np.arange(2 * size) + 0.5) / (2 * size), n_steps)
 
     assert sorted(sample[0].ravel()) == [t + env for env in (1, 101) for t in range(len(endings) - size, len(endings))]
     for (first,), (action,), rewards, (last,), terminated, length in zip(*sample, strict=True):
@@ -188,8 +188,8 @@ def test_stacked_frames_are_remembered_raw_and_trained_on_as_they_were_seen(name
         small(name, VecFrameStack(normalizer, 3), "MultiInputPolicy" if is_dict else "MlpPolicy", **settings),
         [],
     )
-    model.learn(10, OnStep(lambda callback: seen.append(model.policy.rows.encode(model._last_obs)[0])))
+    model.learn(10, OnStep(lambda callback: seen.append(model.policy.flattener.encode(model._last_obs)[0])))
     observations, following, _ = remembered(model)
     assert observations.min() >= 50
-    np.testing.assert_allclose(model._renormalized(observations), seen, atol=1e-5)
+    np.testing.assert_allclose(model._normalization.normalized(observations), seen, atol=1e-5)
     np.testing.assert_allclose(following[:4], observations[1:5])

@@ -5,6 +5,8 @@ V(s) = 0.5 s and Q(s, a) = 0.5 s + a. The agent takes π(s) + 0.2, and any other
 Weights are listed with the bias last.
 """
 
+import functools
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -40,19 +42,26 @@ def run(request):
         plain = {"net_arch": [], "output_activation": "linear", "optimizer_class": "sgd"}
         plain |= {"normalize_actor_input": False, "normalize_critic_input": False}
         settings = {"learning_rate": 0.1, "critic_learning_rate": 0.1, "gamma": 0.5, "reward_scale": 1} | settings
-        model = cls("MlpPolicy", Script(rewards, ending), policy_kwargs=plain, backend=request.param, **settings)
+        offsets = iter(offsets)
+
+        class Scripted(cls):
+            is_updating = False
+
+            def explore(self, proposed):
+                return proposed + (0.1 if self.is_updating else next(offsets, 0.2))
+
+            @staticmethod
+            @functools.wraps(cls.update)
+            def update(*arguments):
+                Scripted.is_updating = True
+                Scripted.errors = cls.update(*arguments)
+                Scripted.is_updating = False
+
+        model = Scripted("MlpPolicy", Script(rewards, ending), policy_kwargs=plain, backend=request.param, **settings)
         for name, module in model.policy.named_children():
             if name.startswith(("actor", "critic")):
                 module.dense[0].weight.data[0] = torch.tensor([0.1] if "actor" in name else [0.5, 1][: module.sizes[0]])
                 module.dense[0].bias.data[0] = 0
-        offsets = iter(offsets)
-
-        def decide(observations, *masks):
-            proposed = model._actor.act(observations, *masks)
-            return proposed, proposed + next(offsets, 0.2)
-
-        model._decide, model._explore = decide, lambda proposed: proposed + 0.1
-        model._stretch = lambda *_: None
         return model.learn(steps or len(rewards))
 
     return run
@@ -185,7 +194,7 @@ def test_penfac(run, ending, settings, actor, penalty):
     common = {"gae_lambda": 0.9, "episodes_per_update": 1, "critic_iterations": 1, "critic_learning_rate": 0}
     model = run(PeNFAC, TWO_STEPS, ending, **common | {"target_distance": 0.03} | settings)
     assert has(model.policy.actor, *actor)
-    assert model.penalty == penalty
+    assert model.state.penalty == penalty
 
 
 @pytest.mark.parametrize(
@@ -289,7 +298,7 @@ def test_thesis_ddpg_sums_several_rewards(run, ending, n_steps, target):
     frozen = {"learning_rate": 0, "critic_learning_rate": 0, "learning_starts": 0, "buffer_size": 10, "seed": 0}
     model = run(ThesisDDPG, TWO_STEPS, ending, steps=20, batch_size=20, n_steps=n_steps, **frozen)
     second = 0.5 + (0.5 * 1.8 if ending == TRUNCATED else 0)
-    assert np.unique(model._critic_errors) == pytest.approx(sorted([0.8 - target, 1.4 - second]), abs=1e-6)
+    assert np.unique(model.errors) == pytest.approx(sorted([0.8 - target, 1.4 - second]), abs=1e-6)
 
 
 def test_thesis_ddpg_clips_the_critics_error(run):

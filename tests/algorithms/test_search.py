@@ -135,9 +135,9 @@ def test_a_search_whose_library_has_changed_coordinates_goes_on_from_its_weights
     model = small("CMAES", Target(), population_size=16, development=[{"actions": [1], "control": "never"}]).learn(2000)
     model.replay_buffer.alleviate_conditioning(1.01)
     assert not model.replay_buffer.gp.isidentity
-    model._drop_generation()
+    model.tournament.drop_generation()
     model.learn(200, reset_num_timesteps=False)
-    resting = model._resting()
+    resting = model.resting_weights()
     np.testing.assert_allclose(model.search_mean[resting], weights(model)[resting])
     continued = reloaded(model, env=Target()).learn(40)
     assert np.median(list(map(score, played(continued)))) > -0.26  # The locked action costs 0.25.

@@ -29,7 +29,7 @@ class RecordActions(gym.Wrapper):
 class Wage(gym.Env):
     """Pays ``wage`` at every step, so that a return tells which keyword arguments made the environment."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
 
     def __init__(self, wage=1.0, as_dict=False, fail_after=None, render_mode=None):
         self.wage, self.as_dict, self.steps_left, self.render_mode = wage, as_dict, fail_after, render_mode

@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from devrl_envs.half_cheetah import HalfCheetahEnv
 from devrl_sb3 import ALGORITHM_NAMES, NFAC
 from devrl_sb3.cli.registry import register
-from devrl_sb3.vec_env import LeanVecEnv
+from devrl_sb3.training.vec_env import LeanVecEnv
 from devrl_sb3.zoo import experiment
 from devrl_sb3.zoo.experiment import Experiment
 from devrl_sb3.zoo.run_folder import statistics_of

@@ -9,8 +9,8 @@ import torch
 
 from devrl_sb3.cli import main
 from devrl_sb3.study.errors import StudyError
-from devrl_sb3.study.job import run_job
-from devrl_sb3.study.planning import load_plan
+from devrl_sb3.study.run.job import run_job
+from devrl_sb3.study.spec.planning import load_plan
 from tests.cli.probes import load
 
 ENV = "Probe/Wage-v0"

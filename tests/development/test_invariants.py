@@ -1,5 +1,7 @@
 """What must hold of development, on every algorithm, judged by the actions that the environment receives."""
 
+import functools
+
 import numpy as np
 import pytest
 import stable_baselines3
@@ -70,7 +72,7 @@ def test_the_memory_stores_what_was_sent(name, is_stochastic):
         **({} if name == "NFACQ" else {"learning_starts": 15}),
     )
     model.learn(30)
-    stored = model.memory.contents().taken if name == "NFACQ" else model.replay_buffer.actions[:30, 0]
+    stored = model.replay_buffer.contents().action if name == "NFACQ" else model.replay_buffer.actions[:30, 0]
     np.testing.assert_allclose(-1 + (stored + 1) * 1.7 / 2, received(model), atol=1e-6)
 
 
@@ -206,7 +208,7 @@ def test_sacs_entropy_target_counts_open_actions_only(given, locked, whole):
 
 
 def test_a_traces_density_counts_open_actions_only():
-    memory = small("NFAC", development=tail(control=1), trace="retrace").learn(2 * EPISODE).memory.contents()
+    memory = small("NFAC", development=tail(control=1), trace="retrace").learn(2 * EPISODE).replay_buffer.contents()
     assert memory.is_open.tolist() == [[True, True, False]] * EPISODE + [[True] * 3] * EPISODE
 
 
@@ -223,11 +225,12 @@ def test_no_on_policy_batch_straddles_a_point(name, entry):
     lengths = iter([3, 7])
     env = stable_baselines3.common.env_util.make_vec_env(lambda: Limbed(length=next(lengths)), 2)
     model, batches = small(name, env, development=tail(**entry)), []
-    method = "train" if name == "DevPPO" else "_train_actor"
+    method = "train" if name == "DevPPO" else "update"
     train = getattr(model, method)
 
+    @functools.wraps(train)
     def watched(*args):
-        taken = model.rollout_buffer.actions.reshape(-1, 3) if name == "DevPPO" else args[0].taken
+        taken = model.rollout_buffer.actions.reshape(-1, 3) if name == "DevPPO" else args[1].action
         is_neutral = taken[:, 2] == model.policy.body.motors.neutral[2].item()
         batches.append((*set(is_neutral.tolist()), not model.policy.body.is_whole))
         train(*args)
@@ -314,7 +317,7 @@ def test_target_networks_draw_a_mask_for_each_sample_of_a_batch(name):
     model = small(name, development=tail(perceive=4, stochastic=True)).learn(10)
     same = np.ones((200, 4), np.float32), np.ones((200, 3), np.float32)
     if name in OURS:
-        values = model.policy.networks()["critic_target"](*same)
+        values = model.policy.networks()["critic_target"].forward(*same)
     else:
         model.policy.set_training_mode(True)
         values = model.critic_target(*map(torch.from_numpy, same))[0].detach().numpy().ravel()
@@ -328,5 +331,5 @@ def test_the_reset_operator_empties_the_memory(name, reset, kept):
     model = small(name, development=tail(control=3, reset=reset), **settings).learn(15)
     before = weights(model)
     model.learn(10, reset_num_timesteps=False)
-    assert (model.memory.size if name.startswith("NFAC") else model.replay_buffer.size()) == kept
+    assert (model.replay_buffer.size if name.startswith("NFAC") else model.replay_buffer.size()) == kept
     assert not np.array_equal(weights(model), before)

@@ -41,7 +41,10 @@ def test_extreme_means_and_levels_stay_within_the_bounds(sigma):
 
 
 def test_epsilon_greedy_replaces_whole_actions_uniformly():
-    actions = epsilon_greedy(np.tile(np.float32([0.25, 3]), (20_000, 1)), 0.2, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    actions = epsilon_greedy(
+        np.tile(np.float32([0.25, 3]), (20_000, 1)), 0.2, rng.random(20_000), rng.random((20_000, 2))
+    )
     greedy = np.all(actions == [0.25, 1], axis=1)
     assert greedy.mean() == pytest.approx(0.8, abs=0.01)
     assert np.quantile(actions[~greedy], [0.25, 0.5, 0.75]) == pytest.approx([-0.5, 0, 0.5], abs=0.04)
@@ -54,5 +57,6 @@ def test_inverting_gradients_slows_near_a_bound_and_turns_back_beyond_it():
 
 def test_actions_are_mapped_clipped_and_then_locked():
     low, high = np.float32([0, -1, -1, -1]), np.float32([10, 1, 0.7, 1])
-    sent = to_bounds(np.float32([[0.5, 3, 0.2, 0.1]]), low, high, np.float32([[1, 1, 0, 1]]), np.zeros(4))
+    sent = np.empty((1, 4), np.float32)
+    to_bounds(np.float32([[0.5, 3, 0.2, 0.1]]), low, high, np.float32([[1, 1, 0, 1]]), np.zeros(4), sent)
     assert sent.tolist() == np.float32([[7.5, 1, 0, 0.1]]).tolist()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from devrl_sb3.maths.returns import accumulate, bootstrap, following, loss_gradient, track_returns
+from devrl_sb3.maths.returns import bootstrap, following, gae, loss_gradient, track_returns
 
 seeds, lengths, gammas = st.integers(0, 2**32), st.integers(1, 12), st.floats(0, 1)
 
@@ -20,7 +20,7 @@ def episode(seed, length, terminated, gamma):
 @given(seeds, lengths, st.booleans(), gammas)
 def test_lambda_0_is_td_0(seed, length, terminated, gamma):
     rewards, values, last, ends, deltas = episode(seed, length, terminated, gamma)
-    targets = values + accumulate(deltas, np.zeros(length), ends, gamma)
+    targets = values + gae(deltas, np.zeros(length), ends, gamma)
     assert targets == pytest.approx(rewards + gamma * np.append(values[1:], 0 if terminated else last), abs=1e-5)
 
 
@@ -29,12 +29,12 @@ def test_lambda_1_is_monte_carlo(seed, length, terminated, gamma):
     rewards, values, last, ends, deltas = episode(seed, length, terminated, gamma)
     stream = np.append(rewards, 0 if terminated else last)
     expected = [sum(gamma**k * reward for k, reward in enumerate(stream[t:])) for t in range(length)]
-    assert values + accumulate(deltas, np.ones(length), ends, gamma) == pytest.approx(expected, abs=1e-4)
+    assert values + gae(deltas, np.ones(length), ends, gamma) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_trace_uses_the_next_steps_coefficient_and_stops_at_every_end():
     deltas, ends = np.array([1, 2, 4, 8], np.float32), np.array([False, True, False, True])
-    assert accumulate(deltas, np.array([9, 0.5, 9, 0.25]), ends, 0.5).tolist() == [1.5, 2, 5, 8]
+    assert gae(deltas, np.array([9, 0.5, 9, 0.25]), ends, 0.5).tolist() == [1.5, 2, 5, 8]
 
 
 def test_each_trajectory_ends_on_its_own_last_value():
@@ -54,7 +54,7 @@ def test_only_errors_far_beyond_the_typical_one_are_clipped_whatever_their_unit(
     expected = np.array([1, -1] * 49 + [-6 * 1.51**2, 4]) / 100
     for unit in np.float32([1e-6, 1, 1e6]):
         np.testing.assert_allclose(loss_gradient(unit * errors, 6.0), unit * expected, rtol=1e-5)
-    np.testing.assert_allclose(loss_gradient(errors, 0.0), errors / 100, rtol=1e-6)
+    np.testing.assert_allclose(loss_gradient(errors, None), errors / 100, rtol=1e-6)
 
 
 def test_clipping_hides_no_error_that_is_not_finite():

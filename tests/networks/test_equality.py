@@ -30,12 +30,12 @@ def exercise(policy, rows):
         observations = rng.normal(1, 2, (rows, 4)).astype(np.float32)
         actor.observe(observations)
         critic.observe(observations)
-        actions = actor(observations)
-        seen += [actions, critic(observations, actions), critic.action_gradient(), critic.again()]
+        actions = actor.forward(observations)
+        seen += [actions, critic.forward(observations, actions), critic.action_gradient(), critic.again()]
         critic.descend(rng.normal(size=rows))
         actor.descend(rng.normal(size=(rows, 2)))
-        networks["critic_target"].follow(critic, 0.3)
-        seen += [actor.again(), networks["critic_target"](observations, actions)]
+        networks["critic_target"].polyak_update(critic, 0.3)
+        seen += [actor.again(), networks["critic_target"].forward(observations, actions)]
         if step == 2:
             critic.reset()
     optimizers = [module.optimizer.state_dict()["state"] for module in (policy.actor, policy.critic)]
@@ -80,7 +80,7 @@ def test_whole_runs_agree(name, development):
 def test_a_gradient_that_is_not_finite_or_whose_square_is_not_changes_nothing(backend, gradient):
     policy = make(backend)
     actor, before = policy.networks()["actor"], policy.parameters_to_vector()
-    actor(np.ones((2, 4), np.float32))
+    actor.forward(np.ones((2, 4), np.float32))
     with pytest.raises(DivergenceError, match="actor"):
         actor.descend(np.full((2, 2), gradient))
     assert np.array_equal(policy.parameters_to_vector(), before)
@@ -90,7 +90,7 @@ def test_adams_moments_never_become_denormal():
     policy = make("compiled", optimizer_kwargs={"betas": (0.5, 0.5)})
     actor = policy.networks()["actor"]
     for step in range(140):
-        actor(np.ones((1, 4), np.float32))
+        actor.forward(np.ones((1, 4), np.float32))
         actor.descend(np.full((1, 2), float(step == 0)))
         for state in policy.actor.optimizer.state.values():
             moments = torch.cat([state["exp_avg"].ravel(), state["exp_avg_sq"].ravel()]).abs()

@@ -7,10 +7,10 @@ import pandas as pd
 import yaml
 
 from devrl_sb3.study.folder import Folder
-from devrl_sb3.study.job import run_job
 from devrl_sb3.study.outcome import COLUMNS, Outcome, Record
-from devrl_sb3.study.planning import Overrides, load_plan
-from devrl_sb3.study.runner import train
+from devrl_sb3.study.run.job import run_job
+from devrl_sb3.study.run.runner import train
+from devrl_sb3.study.spec.planning import Overrides, load_plan
 from tests.study.toy import ENV
 
 SMALL = {"policy_kwargs": {"net_arch": [4]}}

@@ -14,8 +14,8 @@ import psutil
 import pytest
 from distributed import Client
 
-from devrl_sb3.study.command import _GO_ON
-from devrl_sb3.study.report import write_report
+from devrl_sb3.cli.study import _GO_ON
+from devrl_sb3.study.report.writing import write_report
 from tests.study.helpers import CACLA, SMALL, plan_of, study_file, trained
 from tests.study.toy import BRIDGED
 

@@ -9,8 +9,8 @@ import pytest
 import rl_zoo3
 
 from devrl_sb3.study.errors import StudyError
-from devrl_sb3.study.job import run_job
-from devrl_sb3.study.report import write_report
+from devrl_sb3.study.report.writing import write_report
+from devrl_sb3.study.run.job import run_job
 from tests.study.helpers import CACLA, plan_of, trained
 
 FILES = {

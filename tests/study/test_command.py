@@ -7,14 +7,14 @@ import pytest
 import yaml
 
 from devrl_sb3 import CACLA as Algorithm
-from devrl_sb3.study import command
+from devrl_sb3.cli import study as command
 from tests.study.helpers import CACLA, InProcess, study_file
 
 
 @pytest.fixture
 def executor(monkeypatch):
     stand_in = InProcess()
-    monkeypatch.setattr("devrl_sb3.study.cluster.connect", stand_in.connect)
+    monkeypatch.setattr("devrl_sb3.study.run.cluster.connect", stand_in.connect)
     return stand_in
 
 

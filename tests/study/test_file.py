@@ -5,7 +5,7 @@ import rl_zoo3
 
 from devrl_sb3 import NFAC
 from devrl_sb3.study.errors import StudyError
-from devrl_sb3.study.planning import Overrides, load_plan
+from devrl_sb3.study.spec.planning import Overrides, load_plan
 from tests.study.helpers import CACLA, plan_of, recipe_of
 
 CLEAN = """\
@@ -150,7 +150,7 @@ def test_keys_are_merged_into_the_zoos_configuration(tmp_path, monkeypatch):
         "normalize": "{'norm_obs': True, 'norm_reward': False}",
         "policy_kwargs": "dict(\n  activation_fn=nn.ReLU, log_std_init=-2, net_arch=dict(pi=[8], vf=[9]))",
     }
-    monkeypatch.setattr("devrl_sb3.study.resolving.zoo_settings", lambda *_: dict(entry))
+    monkeypatch.setattr("devrl_sb3.study.spec.resolving.zoo_settings", lambda *_: dict(entry))
     run = {"algo": "ppo", "gamma": 0.8, "policy_kwargs": {"net_arch": {"vf": [3]}}}
     settings = recipe_of(tmp_path, run | {"base": "zoo"}).settings
     assert (settings["gamma"], settings["n_steps"], settings["clip_range"]) == (0.8, 64, "lin_0.2")
@@ -175,7 +175,8 @@ def test_a_missing_zoo_configuration_names_the_way_out(tmp_path, monkeypatch):
 def test_a_default_is_a_setting_like_any_other(tmp_path, monkeypatch):
     before = recipe_of(tmp_path, {"algo": "nfac"}).identity
     assert recipe_of(tmp_path, {"algo": "nfac", "gae_lambda": before["gae_lambda"]}).identity == before
-    monkeypatch.setitem(NFAC.__init__.__kwdefaults__, "gae_lambda", 0.123)
+    monkeypatch.setattr(NFAC, "gae_lambda", 0.123)
+    monkeypatch.setattr(NFAC.__init__, "__signature__", type("Later", (NFAC,), {}).__init__.__signature__)
     monkeypatch.setattr(NFAC, "policy_defaults", NFAC.policy_defaults | {"input_clip": 4.56})
     after = recipe_of(tmp_path, {"algo": "nfac"}).identity
     assert (after["gae_lambda"], after["policy_kwargs"]["input_clip"]) == (0.123, 4.56)

@@ -12,7 +12,7 @@ import pytest
 
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder, file_name
-from devrl_sb3.study.report import write_report
+from devrl_sb3.study.report.writing import write_report
 from tests.study.helpers import CACLA, made_up, plan_of, trained
 
 

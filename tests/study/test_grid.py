@@ -1,9 +1,9 @@
 import pytest
 
 from devrl_sb3.study.errors import StudyError
-from devrl_sb3.study.grid import Grid
-from devrl_sb3.study.plan import FRESH_SEED_OFFSET
-from devrl_sb3.study.report import write_report
+from devrl_sb3.study.report.writing import write_report
+from devrl_sb3.study.spec.grid import Grid
+from devrl_sb3.study.spec.plan import FRESH_SEED_OFFSET
 from tests.study.helpers import CACLA, made_up, plan_of, trained
 
 

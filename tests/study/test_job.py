@@ -13,12 +13,12 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from devrl_sb3 import NFAC
 from devrl_sb3.config.building import algorithm_class
-from devrl_sb3.study import protocol
-from devrl_sb3.study.environments import training_env
 from devrl_sb3.study.errors import StudyError
-from devrl_sb3.study.job import run_job
-from devrl_sb3.study.models import build_model
-from devrl_sb3.study.plan import Criterion
+from devrl_sb3.study.run import protocol
+from devrl_sb3.study.run.job import run_job
+from devrl_sb3.study.spec.environments import training_env
+from devrl_sb3.study.spec.models import build_model
+from devrl_sb3.study.spec.plan import Criterion
 from tests.study.helpers import CACLA, SMALL, curve_of, recipe_of
 from tests.study.toy import ENDLESS, ENV
 
@@ -184,7 +184,7 @@ def test_a_seed_whose_episodes_stop_ending_fails(tmp_path, monkeypatch):
 
 def test_the_zoos_own_wrappers_apply_to_both_environments(tmp_path, monkeypatch):
     entry = {"env_wrapper": "sb3_contrib.common.wrappers.TimeFeatureWrapper"}
-    monkeypatch.setattr("devrl_sb3.study.resolving.zoo_settings", lambda *_: dict(entry))
+    monkeypatch.setattr("devrl_sb3.study.spec.resolving.zoo_settings", lambda *_: dict(entry))
     recipe = recipe_of(tmp_path, CACLA, base="zoo")
     assert model_of(recipe, run_job(recipe, seed=0)).observation_space.shape == (3,)
 

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from devrl_sb3.study import figures
-from devrl_sb3.study.analysis import analyse
-from devrl_sb3.study.comparisons import compare
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import Unlock
-from devrl_sb3.study.progress import Job, Progress
-from devrl_sb3.study.report import write_report
+from devrl_sb3.study.report import figures
+from devrl_sb3.study.report.analysis import analyse
+from devrl_sb3.study.report.comparisons import compare
+from devrl_sb3.study.report.writing import write_report
+from devrl_sb3.study.run.progress import Job, Progress
 from tests.study.helpers import CACLA, made_up, plan_of, trained
 
 NAMES = ["<script>document.title='ran'</script>", '=1+1, "é"', "_$a^$ & \\b"]
@@ -213,7 +213,7 @@ def test_the_time_left_allows_for_runs_of_unequal_cost(tmp_path):
 
 @pytest.mark.slow
 def test_a_report_needs_no_torch(awkward):
-    code = "import sys, devrl_sb3.study.command as it; sys.exit(it.report(sys.argv[1:]) or 'torch' in sys.modules)"
+    code = "import sys, devrl_sb3.cli.study as it; sys.exit(it.report(sys.argv[1:]) or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, awkward], check=False).returncode == 0
 
 

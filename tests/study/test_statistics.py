@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import statistics as simulation
-from devrl_sb3.study import curves
+from devrl_sb3.study.report import curves
 from devrl_sb3.study.statistics import holm, interquartile_estimate, median_estimate, probability_of_beating, rank_test
 
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from devrl_sb3.cli import study as command
 from devrl_sb3.config.reading import read
-from devrl_sb3.study import catalogue, command
-from devrl_sb3.study.grid import Grid
-from devrl_sb3.study.planning import MAX_JOBS, Overrides, load_plan
-from devrl_sb3.study.schema import parse
+from devrl_sb3.study.spec import catalogue
+from devrl_sb3.study.spec.grid import Grid
+from devrl_sb3.study.spec.planning import MAX_JOBS, Overrides, load_plan
+from devrl_sb3.study.spec.schema import parse
 from tests.study.helpers import InProcess
 
 STUDIES = {name: path for name, path in catalogue.shipped().items() if name.startswith(("figure-", "grid-"))}
@@ -59,6 +60,6 @@ def test_figure_6_8_is_annex_a5():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STUDIES)
 def test_each_runs_at_a_tiny_size(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("devrl_sb3.study.cluster.connect", InProcess().connect)
+    monkeypatch.setattr("devrl_sb3.study.run.cluster.connect", InProcess().connect)
     assert command.study([name, "--seeds", "1", "--episodes", "2", "--out", str(tmp_path)]) == 0
     assert "data:image/svg" in (tmp_path / "report.html").read_text()

@@ -100,8 +100,8 @@ def test_after_half_a_step_no_trajectory_runs_into_the_next_episode(how):
     else:
         with pytest.raises(KeyboardInterrupt):
             model.learn(20, OnStep(interrupt))
-    memory = model.learn(10, reset_num_timesteps=False).memory.contents()
-    assert np.flatnonzero(memory.ends).tolist() == [3, 8, 13]
+    memory = model.learn(10, reset_num_timesteps=False).replay_buffer.contents()
+    assert np.flatnonzero(memory.ends).tolist() == [4, 9, 14]
 
 
 @every

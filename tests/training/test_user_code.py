@@ -9,7 +9,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import devrl_sb3
 from devrl_sb3.policies.thesis import MlpPolicy
-from tests.toys import GRADIENT, OURS, SEARCHES, Limbed, OnStep, acts, received, several, small, weights
+from tests.toys import CARTPOLE, GRADIENT, OURS, SEARCHES, Limbed, OnStep, acts, received, several, small, weights
 
 
 def counting(parent, method):
@@ -23,7 +23,7 @@ def counting(parent, method):
     return subclass
 
 
-@pytest.mark.parametrize("method", ["_decide", "_learn_from", "_count_step"])
+@pytest.mark.parametrize("method", ["_learn_from", "_count_step"])
 @pytest.mark.parametrize("name", OURS)
 def test_an_override_sees_every_step_and_changes_no_number(name, method):
     cls = counting(getattr(devrl_sb3, name), method)
@@ -42,19 +42,10 @@ def test_a_patched_method_is_an_override(monkeypatch, on_class):
 
 def test_a_subclasss_exploration_is_what_acts():
     class Still(devrl_sb3.NFAC):
-        def _explore(self, proposed):
+        def explore(self, proposed):
             return np.ones_like(proposed)
 
     assert (received(small("NFAC", cls=Still).learn(10)) == np.float32(0.7)).all()
-
-
-@pytest.mark.parametrize("high", [0.7, 1])
-def test_a_policys_own_mapping_of_actions_reaches_the_environment(high):
-    class Halved(MlpPolicy):
-        def to_environment(self, actions, motor_mask):
-            return np.full_like(actions, 0.5)
-
-    assert (received(small("NFAC", Limbed(high=high), Halved).learn(10)) == 0.5).all()
 
 
 def test_predict_runs_a_policys_forward_and_its_hooks():
@@ -136,11 +127,11 @@ def test_a_wrapper_around_vec_normalize_reaches_the_memory():
             observations, rewards, *rest = self.venv.step_wait()
             return observations + 100, 0 * rewards + 7, *rest
 
-    memory = small("NFACQ", Shifted(VecNormalize(several(1)))).learn(10).memory.contents()
-    assert (memory.observations > 80).all()
-    assert (memory.rewards == 7).all()
+    memory = small("NFACQ", Shifted(VecNormalize(several(1)))).learn(10).replay_buffer.contents()
+    assert (memory.obs > 80).all()
+    assert (memory.reward == 7).all()
 
 
 @pytest.mark.parametrize("name", GRADIENT)
 def test_a_subclass_that_leaves_acting_alone_stays_on_the_fast_path(name):
-    assert small(name, cls=counting(getattr(devrl_sb3, name), "dump_logs")).learn(5)._may_stretch
+    assert small(name, CARTPOLE, cls=counting(getattr(devrl_sb3, name), "dump_logs")).learn(5).is_fused

@@ -1,0 +1,99 @@
+"""The passes of a compiled network, on the struct that holds its weights, its optimiser and its latest call."""
+
+from typing import Any
+
+import numpy as np
+
+from devrl_common.errors import DivergenceError
+from devrl_sb3.jit import jit
+from devrl_sb3.networks import kernels
+from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED
+from devrl_sb3.networks.normalizer import OBSERVATION_DIVERGED
+
+SGD, ADAM, RPROP = range(3)
+#: What a forward pass is for. Acting leaves the latest training pass as it is.
+TRAINING, AGAIN, ACTING = range(3)
+
+
+@jit
+def forward(
+    state: Any,
+    purpose: int,
+    weights: np.ndarray,
+    observations: np.ndarray,
+    actions: np.ndarray,
+    sensor_mask: np.ndarray,
+    motor_mask: np.ndarray,
+) -> np.ndarray:
+    if purpose == AGAIN:
+        observations, actions = state.observations, state.actions
+        sensor_mask, motor_mask = state.sensor_mask, state.motor_mask
+    elif purpose == TRAINING:
+        state.observations, state.actions = observations, actions
+        state.sensor_mask, state.motor_mask = sensor_mask, motor_mask
+    size = (len(observations) + 2) * state.units
+    if purpose == ACTING and size > len(state.acting_tape):
+        state.acting_tape = np.empty(size, np.float32)
+    elif purpose != ACTING and size > len(state.tape):
+        state.tape, state.adjoints = np.empty(2 * size, np.float32), np.empty(2 * size, np.float32)
+    tape = state.acting_tape if purpose == ACTING else state.tape
+    return kernels.forward(
+        weights,
+        state.layers,
+        tape,
+        observations,
+        actions,
+        state.statistics,
+        state.clip,
+        sensor_mask,
+        motor_mask,
+        state.neutral,
+    )
+
+
+@jit
+def descend(state: Any, output_gradient: np.ndarray) -> None:
+    weights, gradient, is_actor = state.weights, state.gradient, len(state.neutral) > 0
+    mask, rows = state.motor_mask if is_actor else state.motor_mask[:0], len(state.observations)
+    if not kernels.backward(weights, state.layers, state.tape, state.adjoints, rows, output_gradient, mask, gradient):
+        if is_actor:
+            raise DivergenceError(ACTOR_DIVERGED)
+        raise DivergenceError(CRITIC_DIVERGED)
+    first, second, third, fourth = state.constants
+    if state.optimizer == ADAM:
+        kernels.adam(weights, gradient, state.moments, state.steps, state.rate[0], first, second, third)
+    elif state.optimizer == RPROP:
+        kernels.rprop(weights, gradient, state.moments, state.steps, first, second, third, fourth)
+    else:
+        kernels.sgd(weights, gradient, state.rate[0])
+
+
+@jit
+def action_gradient(state: Any) -> np.ndarray:
+    (rows, width), inputs, mask = state.observations.shape, state.layers[0, 0], state.motor_mask
+    ones, no_gradient = np.ones(rows, np.float32), state.gradient[:0]
+    kernels.backward(state.weights, state.layers, state.tape, state.adjoints, rows, ones, mask[:0], no_gradient)
+    gradient, adjoints = np.empty((rows, inputs - width), np.float32), state.adjoints
+    for row in range(rows):
+        for i in range(inputs - width):
+            gradient[row, i] = adjoints[row * inputs + width + i]
+    kernels.apply_mask(gradient, 0, mask)
+    return gradient
+
+
+@jit
+def observe(state: Any, observations: np.ndarray) -> None:
+    if state.statistics.size and not kernels.update_statistics(state.statistics, observations, state.decay):
+        raise DivergenceError(OBSERVATION_DIVERGED)
+
+
+@jit
+def reset(state: Any) -> None:
+    """Draw the weights that don't rest, and start the optimiser again."""
+    weights, moments = state.weights, state.moments
+    for i in range(len(weights)):
+        drawn = state.spreads[i] * state.rng.standard_normal()
+        weights[i] = weights[i] if state.resting[i] else drawn
+        for row in range(len(moments)):
+            moments[row, i] = state.rate[0] if state.optimizer == RPROP and row == 1 else 0.0
+    state.steps.fill(0)

@@ -1,0 +1,1 @@
+"""From the seeds in a folder to tables, figures and a page."""

@@ -1,0 +1,102 @@
+"""The CSV files at the top of a study's folder."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from devrl_sb3.files import replacing, write
+from devrl_sb3.study.folder import Folder
+from devrl_sb3.study.outcome import COLUMNS
+from devrl_sb3.study.report.analysis import Result
+from devrl_sb3.study.report.comparisons import Comparison
+from devrl_sb3.study.spec.plan import Plan
+
+
+def write_tables(plan: Plan, folder: Folder, results: Sequence[Result], comparisons: Sequence[Comparison]) -> None:
+    summary = "run role algo seeds finished diverged failed pending measure score scored_at unit"
+    summary += " median q25 q75 iqm iqm_low iqm_high episodes steps cpu_seconds develops"
+    seeds = "run role seed status score episodes steps cpu_seconds unlocks model error last_model best_model"
+    pairs = "run other scored_at probability probability_low probability_high p_value verdict"
+    for name, header, rows in (
+        ("summary", summary, [_summary(plan, result) for result in results]),
+        ("seeds", seeds, [row for result in results for row in _seeds(plan, folder, result)]),
+        ("comparisons", pairs, [_pair(pair) for pair in comparisons]),
+    ):
+        write(folder.path / f"{name}.csv", _csv([header.split(), *rows]))
+    _write_curves(folder, results)
+
+
+def typical(result: Result, name: str) -> float:
+    """The median of a field of the records, over the seeds that ran to the end."""
+    values = [getattr(record, name) for record in result.records.values() if record.status == "finished"]
+    return float(np.median(values)) if values else np.nan
+
+
+def quartiles(result: Result) -> list[float]:
+    """The scores' median, lower quartile and upper quartile."""
+    return np.percentile(result.shown_scores, [50, 25, 75]).tolist() if result.is_scored else [np.nan] * 3
+
+
+def _summary(plan: Plan, result: Result) -> list[Any]:
+    run = result.run
+    counts = run.seed_count, result.count("finished"), result.count("diverged"), result.count("failed"), result.pending
+    sizes = (typical(result, name) for name in ("episodes", "steps", "cpu_seconds"))
+    method = plan.measure, plan.score, result.end, plan.unit
+    return [
+        run.name,
+        result.role,
+        run.recipe.algo,
+        *counts,
+        *method,
+        *quartiles(result),
+        *result.estimate,
+        *sizes,
+        run.recipe.develops,
+    ]
+
+
+def _seeds(plan: Plan, folder: Folder, result: Result) -> Iterable[list[Any]]:
+    for (seed, record), score in zip(result.records.items(), result.shown_scores.tolist(), strict=True):
+        unlocks = "; ".join(f"{unlock.limb} {unlock.kind} {unlock.episode}" for unlock in record.unlocks)
+        is_whole = record.status == "finished" and seed not in result.damaged
+        paths = (folder.seed_file(result.run, seed, suffix) for suffix in (".zip", ".best.zip"))
+        last, best = (path.relative_to(folder.path).as_posix() if is_whole and path.exists() else "" for path in paths)
+        # The model that the score speaks of, if it was kept.
+        if plan.score == "best":
+            is_kept = record.best_by == plan.criterion and plan.measure == plan.criterion.measure
+            scored = best if is_kept and (result.end == result.run.recipe.budget) else ""
+        else:
+            scored = last if result.end == result.run.recipe.budget else ""
+        status = "model lost" if seed in result.damaged else record.status
+        sizes, error = (record.episodes, record.steps, record.cpu_seconds), result.damaged.get(seed, record.error)
+        yield [result.run.name, result.role, seed, status, score, *sizes, unlocks, scored, error, last, best]
+
+
+def _pair(pair: Comparison) -> list[Any]:
+    return [pair.first.run.name, pair.second.run.name, pair.end, *pair.probability, pair.p_value, pair.verdict]
+
+
+def _write_curves(folder: Folder, results: Sequence[Result]) -> None:
+    """Join the seeds' files as text: formatting millions of numbers again would take minutes."""
+    with replacing(folder.path / "curves.csv") as stream:
+        stream.write(_csv([["run", "seed", *COLUMNS]]))
+        for result in results:
+            for seed in (seed for seed, record in result.records.items() if record.episodes):
+                start = _csv([[result.run.name, seed, ""]]).removesuffix(b"\n")
+                rows = folder.seed_file(result.run, seed, ".csv").read_bytes().rstrip().splitlines()[1:]
+                stream.write(start + (b"\n" + start).join(rows) + b"\n")
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value  # A spreadsheet would run it as a formula.
+    return "" if isinstance(value, float) and np.isnan(value) else value

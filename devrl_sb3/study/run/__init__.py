@@ -1,0 +1,1 @@
+"""Trains the seeds that a plan asks for."""

@@ -1,0 +1,158 @@
+"""An update after each episode or every few, on whole trajectories."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
+
+from devrl_sb3.jit import jit
+from devrl_sb3.maths.exploration import log_density
+from devrl_sb3.training.feeds.feed import Feed
+from devrl_sb3.training.learning import normalized, scaled, take_rewards, train
+from devrl_sb3.training.memory import Episodes, Memory, joined
+from devrl_sb3.training.rollout import Rollout
+
+#: What is gathered of each step.
+_FIELDS = ("obs", "proposed", "action", "is_open", "reward", "next_obs")
+#: The names of the fields of `Episodes` in a saved memory.
+_STORED = "observations proposed taken is_open log_density rewards next_observations terminated ends".split()  # noqa: SIM905
+
+#: A value, or a function that finds it from the model's settings.
+Flag = bool | Callable[[Any], bool]
+
+
+class Trajectories(Feed):
+    """Gives the rule `Episodes`.
+
+    :param n_steps: a longer episode comes in pieces of this length, each of which counts as a truncated episode.
+    :param episodes_per_update: how many episodes, or pieces, make an update.
+    :param remembers: whether the batch is all of a memory, which ends with the new episodes.
+    :param buffer_episodes: how many episodes, or pieces, that memory holds.
+    :param buffer_size: if given, it holds this many transitions instead.
+    :param needs_densities: whether the rule reads ``log_density``.
+    """
+
+    state = ("steps", "lengths", "gathered", "memory")
+
+    def __init__(
+        self,
+        n_steps: int = 200,
+        episodes_per_update: int = 1,
+        remembers: Flag = False,
+        buffer_episodes: int = 25,
+        buffer_size: int | None = None,
+        needs_densities: Flag = False,
+    ) -> None:
+        super().__init__(
+            n_steps=n_steps,
+            episodes_per_update=episodes_per_update,
+            buffer_episodes=buffer_episodes,
+            buffer_size=buffer_size,
+        )
+        self.remembers, self.needs_densities = remembers, needs_densities
+
+    def start(self, agent: Any) -> None:
+        super().start(agent)
+        #: Each environment's unfinished trajectory: for each field an array (environment, time, ...), which grows.
+        self.steps = [np.swapaxes(getattr(agent.rollout, name)[:1], 0, 1).copy() for name in _FIELDS]
+        self.lengths = np.zeros(agent.n_envs, np.int64)
+        self.gathered: list[Episodes] = []
+        if self._is_set(self.remembers):
+            episodes, size = self.setting("buffer_episodes"), self.setting("buffer_size")
+            self.memory = Memory(episodes * self.setting("n_steps"), episodes) if size is None else Memory(size)
+            self.fixed_settings = frozenset({"n_steps", "buffer_episodes", "buffer_size"})
+
+    def example_batch(self, rollout: Rollout) -> Episodes:
+        obs, proposed, action, is_open, reward, next_obs = (each[0] for each in self.steps)
+        return Episodes(obs, proposed, action, is_open, np.zeros(1), reward, next_obs, rollout.done[0], rollout.done[0])
+
+    def prepare(self) -> float:
+        return self.setting("n_steps") - max(self.lengths.tolist())
+
+    def add(self, learning: Any, rollout: Rollout) -> None:
+        count = rollout.length.item()
+        if (needed := max(self.lengths.tolist()) + count) > self.steps[0].shape[1]:
+            self.steps = [np.pad(each, [(0, 0), (0, needed), *[(0, 0)] * (each.ndim - 2)]) for each in self.steps]
+        _append(tuple(self.steps), self.lengths, tuple(getattr(rollout, name) for name in _FIELDS), count)
+        done, terminated, longest = rollout.done[count - 1], rollout.terminated[count - 1], self.setting("n_steps")
+        for env in (done | (self.lengths >= longest)).nonzero()[0].tolist():
+            self._close(learning, env, done[env], terminated[env])
+
+    def cut(self, learning: Any) -> None:
+        for env in self.lengths.nonzero()[0].tolist():
+            self._close(learning, env, is_done=False, is_terminated=False)
+        if self.gathered:
+            self._train(learning)
+
+    def clear(self) -> None:
+        if self.memory is not None:
+            self.memory.clear()
+
+    def check(self) -> None:
+        if self.memory is not None and self.memory.size and self._lacks_densities(self.memory.contents()):
+            raise ValueError(f"{type(self.agent).__name__}: the trace would need densities that the memory lacks")
+
+    def save_memory(self, path: Any) -> None:
+        has_steps = self.memory is not None and self.memory.size
+        save_to_pkl(path, dict(zip(_STORED, self.memory.contents(), strict=True)) if has_steps else {})
+
+    def load_memory(self, path: Any) -> None:
+        if self.memory is None:
+            return super().load_memory(path)
+        fields = load_from_pkl(path)
+        if not isinstance(fields, dict) or (fields and fields.keys() != set(_STORED)):
+            raise ValueError(f"{path} is not a memory of trajectories")
+        episodes = Episodes(*(fields[name] for name in _STORED)) if fields else None
+        if episodes and (episodes.obs.shape[1], episodes.action.shape[1]) != (
+            self.steps[0].shape[2],
+            self.steps[2].shape[2],
+        ):
+            raise ValueError(f"{path} is the memory of an agent with other spaces")
+        if episodes and self._lacks_densities(episodes):
+            raise ValueError(f"{path} was gathered without the densities that this trace needs")
+        self.memory.clear()
+        if episodes:
+            self.memory.add(episodes)
+
+    def _close(self, learning: Any, env: int, is_done: bool, is_terminated: bool) -> None:
+        length, self.lengths[env] = self.lengths.item(env), 0
+        obs, proposed, action, is_open, reward, next_obs = (each[env, :length].copy() for each in self.steps)
+        ends, done, terminated = np.zeros((3, length), bool)
+        ends[-1], done[-1], terminated[-1] = True, is_done, is_terminated
+        reward = take_rewards(learning.scaling, reward, done, learning.scaling.returns[env : env + 1])
+        has_densities = self._is_set(self.needs_densities)
+        density = log_density(action, proposed, self.agent.sigma, is_open) if has_densities else np.zeros(length)
+        self.gathered.append(Episodes(obs, proposed, action, is_open, density, reward, next_obs, terminated, ends))
+        if len(self.gathered) >= self.setting("episodes_per_update"):
+            self._train(learning)
+
+    def _train(self, learning: Any) -> None:
+        batch, self.gathered = joined(self.gathered), []
+        if self.memory is not None:
+            self.memory.add(batch)
+            batch = self.memory.contents()
+        obs, next_obs = (normalized(learning.normalization, each) for each in (batch.obs, batch.next_obs))
+        train(learning, batch._replace(obs=obs, next_obs=next_obs, reward=scaled(learning, batch.reward)))
+
+    def _lacks_densities(self, episodes: Episodes) -> bool:
+        is_missing = (episodes.log_density == 0) & episodes.is_open.any(axis=1)
+        return self._is_set(self.needs_densities) and bool(is_missing.any())
+
+    def _is_set(self, flag: Flag) -> bool:
+        return bool(flag(self.agent) if callable(flag) else flag)
+
+
+@jit
+def _append(steps: tuple[np.ndarray, ...], lengths: np.ndarray, new: tuple[np.ndarray, ...], count: int) -> None:
+    """The first ``count`` times of a rollout's arrays."""
+    for env in range(len(lengths)):
+        for time in range(count):
+            row = lengths[env] + time
+            for i in range(steps[0].shape[2]):
+                steps[0][env, row, i], steps[5][env, row, i] = new[0][time, env, i], new[5][time, env, i]
+            for i in range(steps[1].shape[2]):
+                steps[1][env, row, i], steps[2][env, row, i] = new[1][time, env, i], new[2][time, env, i]
+                steps[3][env, row, i] = new[3][time, env, i]
+            steps[4][env, row] = new[4][time, env]
+        lengths[env] += count
