@@ -108,8 +108,8 @@ def vector(repeats: int) -> None:
 
 def ours(repeats: int) -> None:
     """`learn`, as a share of bare mj_step's rate on the same states."""
-    rows = [(name, CHEETAH, 10_000, "80%") for name in (*ON_POLICY, "CMAES")]
-    rows += [(name, HUMANOID, 10_000, "75%") for name in ON_POLICY] + [(name, CHEETAH, 5_000, "") for name in WITH_Q]
+    rows = [(name, CHEETAH, 40_000, "80%") for name in (*ON_POLICY, "CMAES")]
+    rows += [(name, HUMANOID, 20_000, "75%") for name in ON_POLICY] + [(name, CHEETAH, 5_000, "") for name in WITH_Q]
     for name, env_id, steps, floor in rows:
         seconds = race(with_physics(partial(make, name), env_id), steps, repeats)
         show(f"{name} on {env_id.partition('/')[2]}", seconds["mj_step"] / seconds["learn"], ".0%", floor)
@@ -118,8 +118,8 @@ def ours(repeats: int) -> None:
 
 def earlier(repeats: int) -> None:
     """`learn`, times the rate of 0.3.0."""
-    rows = [(name, body, 20_000, "2.5") for body in ("CartPole", "Acrobot") for name in ON_POLICY]
-    rows += [(name, "HalfCheetah", 5_000, "1.5") for name in WITH_Q]
+    rows = [(name, body, 100_000, "2.5") for body in ("CartPole", "Acrobot") for name in ON_POLICY]
+    rows += [(name, "HalfCheetah", 10_000, "1.5") for name in WITH_Q]
 
     def turn(run: Callable[[str], float], steps: int) -> float:
         return run(f"model.learn({steps}, reset_num_timesteps=False)") / steps
@@ -144,7 +144,7 @@ def layers(repeats: int) -> None:
     for name in ("TD3", "DDPG", "SAC", "PPO"):
         settings: dict[str, Any] = {"n_steps": 256} if name == "PPO" else {"batch_size": 64, "buffer_size": 10_000}
         parent = getattr(sb3, name)("MlpPolicy", CHEETAH, seed=0, device="cpu", policy_kwargs=dict(SMALL), **settings)
-        locked = make(f"Dev{name}", development=LOCKED, policy_kwargs=SMALL, **settings)
+        locked = make(f"Dev{name}", development=LOCKED, policy_kwargs=dict(SMALL), **settings)
         seconds = race(
             {"parent": learning(parent), "locked": learning(locked)}, 1280 if name == "PPO" else 250, repeats
         )

@@ -17,8 +17,6 @@ from numba.core import caching, serialize
 
 #: Numba's switch for debuggers and coverage: every kernel stays a Python function.
 JIT_IS_DISABLED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
-#: Numba's options for a function that only compiled code calls. Each way to call one takes time to compile.
-INLINED: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def source_version(*folders: Path) -> str:

@@ -4,7 +4,9 @@ A `Struct` is a namespace. A `Kernel` is a compiled function that is called by i
 would copy its code into every caller, and compile it again there.
 """
 
+import ctypes
 import operator
+import weakref
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,17 +16,44 @@ from typing import Any, ClassVar
 import numba
 from numba import types
 from numba.core import cgutils
+from numba.core.runtime import _nrt_python  # type: ignore[attr-defined]
 from numba.experimental import structref
 from numba.extending import NativeValue, intrinsic, models, overload, overload_method, register_model, unbox
 
-from devrl_common.kernel_cache import INLINED, JIT_IS_DISABLED, cached_kernel
+from devrl_common.compiling import INLINED, no_garbage_collection
+from devrl_common.kernel_cache import JIT_IS_DISABLED, cached_kernel
 
 
 class StructType(types.StructRef):
     """Numba's type of a `Struct`. Each subclass can be given methods of its own, with `compile_methods`."""
 
     def __init_subclass__(cls) -> None:
-        structref.define_boxing(structref.register(cls), structref.StructRefProxy)
+        register_model(cls)(_BorrowedModel)
+        structref.define_attributes(cls)
+        unbox(cls)(_unbox_struct)
+
+
+class _BorrowedModel(models.StructRefModel):
+    """Python owns a struct and what it was given, so compiled code counts no references to them.
+
+    Numba would do so at each read of a field, atomically, which costs more than a small network's arithmetic.
+    """
+
+    def traverse(self, builder: Any) -> list[Any]:
+        return []
+
+
+def _unbox_address(_: types.Type, value: Any, context: Any) -> NativeValue:
+    address = context.pyapi.object_getattr_string(value, "address")
+    pointer = context.pyapi.long_as_voidptr(address)
+    context.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+def _unbox_struct(kind: StructType, value: Any, context: Any) -> NativeValue:
+    struct = context.context.make_helper(context.builder, kind)
+    struct.meminfo = _unbox_address(kind, value, context).value
+    return NativeValue(struct._getvalue())
 
 
 class PlainStructType(StructType):
@@ -47,23 +76,23 @@ class Struct:
         raise AttributeError(f"there is no {name!r} here, only: {', '.join(vars(self).get('_field_names', ()))}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in vars(self).items() if name not in ("_native", "_meminfo", "_numba_type_")
-        }
+        return {name: value for name, value in vars(self).items() if name not in ("address", "_lent", "_numba_type_")}
 
     def set(self, name: str, value: Any) -> bool:
         """Assign a field on both sides. False if its type differs, so that only a new struct can hold it."""
         if type(value) is not type(getattr(self, name)):
             return False
         setattr(self, name, value)
-        if "_native" in vars(self):
-            _refill(self, self._values())
+        if "address" in vars(self):
+            _refill(self, self._lend())
         return True
 
-    @property
+    @cached_property
     def address(self) -> int:
         """What `Kernel.by_address` takes in this struct's place. It is valid while this object lives."""
-        return self._native[1]
+        address = _allocate(self._numba_type_, self._lend())
+        weakref.finalize(self, _release, ctypes.c_void_p(address)).atexit = False
+        return address
 
     @cached_property
     def _numba_type_(self) -> StructType:
@@ -76,17 +105,13 @@ class Struct:
                     fields.append((name, kind))
         return self.numba_class(fields)
 
-    @cached_property
-    def _native(self) -> tuple[Any, int]:
-        return _allocate(self._numba_type_, self._values())
-
-    @cached_property
-    def _meminfo(self) -> Any:
-        return self._native[0]._meminfo
-
-    def _values(self) -> tuple[Any, ...]:
+    def _lend(self) -> tuple[Any, ...]:
         values = (getattr(self, name) for name in self._numba_type_.field_dict)
-        return tuple(_Text(value) if isinstance(value, str) else value for value in values)
+        self._lent = tuple(_Text(value) if isinstance(value, str) else value for value in values)
+        return self._lent
+
+
+_release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(_nrt_python.c_helpers["MemInfo_release"])
 
 
 def compile_methods(cls: type[Struct], *names: str) -> None:
@@ -111,7 +136,8 @@ class Kernel:
         self.call: Callable[..., Any] = function
         if not JIT_IS_DISABLED:
             kinds = tuple(each if isinstance(each, types.Type) else numba.typeof(each) for each in arguments)
-            self.call = function.compile(kinds)
+            with no_garbage_collection():
+                self.call = function.compile(kinds)
             self._result = result = function.overloads[kinds]
             self.address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
             self.return_type, self._numba_type_ = result.signature.return_type, _KernelType(result.signature)
@@ -138,13 +164,6 @@ class _Text:
 
     def __init__(self, text: str) -> None:
         self.address = zlib.crc32(text.encode())  # It stands for the text as an address does for a kernel.
-
-
-def _unbox_address(_: types.Type, value: Any, context: Any) -> NativeValue:
-    address = context.pyapi.object_getattr_string(value, "address")
-    pointer = context.pyapi.long_as_voidptr(address)
-    context.pyapi.decref(address)
-    return NativeValue(pointer)
 
 
 for _kind in (_KernelType, _TextType):
@@ -198,6 +217,19 @@ def _(kernel: Any, *arguments: Any) -> Any:
     return lambda kernel, *arguments: _call(kernel, arguments)
 
 
+def _borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """The value with no owner, which is how Numba marks memory that is somebody else's."""
+    if isinstance(kind, types.Tuple | types.UniTuple | types.NamedTuple | types.NamedUniTuple):
+        items = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return context.make_tuple(builder, kind, [_borrowed(context, builder, *item) for item in items])
+    if isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
+        parts = context.make_helper(builder, kind, value)
+        parts.meminfo = cgutils.get_null_value(parts.meminfo.type)
+        return parts._getvalue()
+    context.nrt.incref(builder, kind, value)
+    return value
+
+
 @intrinsic
 def _fill(_: Any, struct: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
@@ -205,18 +237,17 @@ def _fill(_: Any, struct: Any, values: Any) -> Any:
         for (name, kind), value in zip(
             struct.field_dict.items(), cgutils.unpack_tuple(builder, arguments[1]), strict=True
         ):
-            context.nrt.incref(builder, kind, value)
             context.nrt.decref(builder, kind, getattr(fields, name))
-            setattr(fields, name, value)
+            setattr(fields, name, _borrowed(context, builder, kind, value))
 
     return types.void(struct, values), generate
 
 
 @cached_kernel
-def _allocate(kind: Any, values: tuple[Any, ...]) -> tuple[Any, int]:
+def _allocate(kind: Any, values: tuple[Any, ...]) -> int:
     struct = structref.new(kind)
     _fill(struct, values)
-    return struct, _address_of(struct)
+    return _address_of(struct)
 
 
 @cached_kernel

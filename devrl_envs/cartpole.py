@@ -82,5 +82,5 @@ class CartPoleEnv(BodyEnv):
         super().__init__(load_spec("cartpole.xml"), 1, size, render_mode, width, height)
 
     def _start_episode(self) -> None:
-        uniform = self.np_random.uniform
-        self.data.qpos[:] = uniform(-START_X, START_X), uniform(-START_ANGLE, START_ANGLE)
+        qpos, random = self.struct.qpos, self.np_random.random  # The numbers of `uniform`, in a third of its time.
+        qpos[0], qpos[1] = 2 * START_X * random() - START_X, 2 * START_ANGLE * random() - START_ANGLE

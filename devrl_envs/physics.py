@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import operator
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -51,7 +52,7 @@ def body_struct(model: mujoco.MjModel, data: mujoco.MjData, **fields: Any) -> St
 
 def has_python_callbacks() -> bool:
     """Only the bindings can carry such a callback's exception back to Python."""
-    return any(get() is not None for get in _CALLBACKS)
+    return any(map(operator.call, _CALLBACKS))
 
 
 def _by_symbol(name: str) -> Callable[[Any], None]:

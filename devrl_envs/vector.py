@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from numba.extending import register_jitable
 
+from devrl_common.structs import Kernel
 from devrl_envs import ENV_IDS, arguments
 from devrl_envs.group import BodyGroup, advance_member
 from devrl_envs.physics import kernel
@@ -38,7 +39,9 @@ class BodyVectorEnv(SyncVectorEnv):
         makers = [partial(gym.make, env_id, **kwargs)] * arguments.count("num_envs", num_envs, MOST_ENVS)
         super().__init__(makers, copy=copy, autoreset_mode=autoreset_mode)
         self._group: BodyGroup | None = None
-        self._is_stale = True
+        layout = zip(*self.envs[0].get_wrapper_attr("info_layout"), strict=True)
+        self._columns = [(index, name, f"_{name}", kind) for index, (name, kind) in enumerate(layout)]
+        self._is_stale, self._action_shape = True, self.action_space.shape
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._hand_back()
@@ -47,36 +50,40 @@ class BodyVectorEnv(SyncVectorEnv):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if self._is_stale:
             self._group, self._is_stale = BodyGroup.of(self.envs), False
+            if self._group is not None:
+                advance = _advance_on_threads if self.num_threads > 1 else _advance
+                self._advance = Kernel(advance, self._group.struct, self._autoreset_envs).call
         group, actions, waiting = self._group, np.asarray(actions), self._autoreset_envs
-        is_plain = actions.shape == self.action_space.shape and actions.dtype.kind == "f"
-        must_wait = self.autoreset_mode == AutoresetMode.DISABLED and waiting.any()
+        mode = self.autoreset_mode
+        resets_at_once = mode is AutoresetMode.SAME_STEP
+        is_plain = actions.shape == self._action_shape and actions.dtype.kind == "f"
+        must_wait = mode is AutoresetMode.DISABLED and waiting.any()
         # The bodies' own `step` converts, renders or refuses.
         if group is None or must_wait or not is_plain or group.nears_zoo_limit:
             self._hand_back()
             return super().step(actions)
-        if self.autoreset_mode == AutoresetMode.SAME_STEP:
+        if resets_at_once:
             waiting = np.zeros_like(waiting)
 
         group.actions[:] = actions
         if self.num_threads > 1:
             numba.set_num_threads(min(self.num_threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-        faulty, ended, skipped = (_advance_on_threads if self.num_threads > 1 else _advance)(group.struct, waiting)
+        faulty, ended, skipped = self._advance(group.struct, waiting)
         if faulty >= 0:
             self._hand_back()
             body = group.bodies[faulty]
             arguments.vector("action", actions[faulty], len(actions[faulty]))
             raise body.divergence_error()
 
-        stepped = ~waiting
         infos: dict[str, Any] = {}
         if skipped < self.num_envs:
-            for name, kind, column in zip(*group.bodies[0].info_layout, group.terms.T, strict=True):
-                infos[name], infos[f"_{name}"] = column.astype(kind), stepped.copy()
+            for index, name, mask_name, kind in self._columns:
+                infos[name], infos[mask_name] = group.terms[:, index].astype(kind), ~waiting
         results = group.rewards.copy(), group.terminated.copy(), group.truncated.copy()
         self._autoreset_envs = group.terminated | group.truncated
-        if ended and self.autoreset_mode == AutoresetMode.SAME_STEP:
+        if ended and resets_at_once:
             infos, waiting = self._final_infos(infos, self._autoreset_envs), self._autoreset_envs
-        if skipped or (ended and self.autoreset_mode == AutoresetMode.SAME_STEP):
+        if skipped or (ended and resets_at_once):
             for index in waiting.nonzero()[0].tolist():
                 group.observations[index], _ = self.envs[index].reset()
                 group.elapsed[index] = 0
@@ -92,7 +99,7 @@ class BodyVectorEnv(SyncVectorEnv):
 
     def __getstate__(self) -> dict[str, Any]:
         self._hand_back()
-        return vars(self) | {"_group": None}
+        return vars(self) | {"_group": None, "_advance": None}
 
     def _hand_back(self) -> None:
         """Bring up to date what `SyncVectorEnv` and the time limits keep, before anything else uses them."""

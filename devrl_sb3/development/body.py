@@ -1,7 +1,6 @@
 """The part of its body that an agent has."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 import numpy as np
@@ -64,20 +63,31 @@ class LimbMasks(WithHostTensors):
             neutral = np.divide(neutral - middle, reach, out=np.zeros_like(neutral), where=high > low)
         self.motors.neutral.copy_(torch.from_numpy(neutral))
 
-    @contextmanager
-    def one_decision(self, deterministic: bool) -> Iterator[None]:
-        with self.sensors.one_decision(deterministic), self.motors.one_decision(deterministic):
-            yield
+    def one_decision(self, deterministic: bool) -> AbstractContextManager[Any]:
+        """Within the block, each layer uses a single mask."""
+        stack = ExitStack()
+        for layer in self._layers:
+            if layer.is_random:
+                stack.enter_context(layer.one_decision(deterministic))
+        return stack
 
     def hold(self, actions: np.ndarray, neutral: torch.Tensor) -> np.ndarray:
         """``actions``, with ``neutral`` written over those that the current decision locks."""
-        if self.motors.is_open:
+        motors = self._layers[1]
+        if motors.is_open:
             return actions
-        rows = actions.reshape(-1, self.motors.size)
-        # Within a decision this is its mask. Outside one, it is ϑ and draws nothing.
-        with self.motors.one_decision(deterministic=True):
-            locked = self.motors.mask((len(rows),)).cpu().numpy() == 0
-        return np.where(locked, neutral.cpu().numpy().astype(actions.dtype), rows).reshape(actions.shape)
+        rows, locked = actions.reshape(-1, motors.size), motors.shares == 0
+        if motors.is_random:
+            # Within a decision this is its mask. Outside one, it is ϑ and draws nothing.
+            with motors.one_decision(deterministic=True):
+                locked = motors.mask((len(rows),)).cpu().numpy() == 0
+        held = rows.copy()
+        np.copyto(held, neutral.numpy(force=True), "same_kind", locked)
+        return held.reshape(actions.shape)
+
+    @property
+    def _layers(self) -> tuple[Any, Any]:
+        return self._modules["sensors"], self._modules["motors"]  # Torch's look-up of an attribute is slow.
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)

@@ -35,6 +35,7 @@ class DevelopmentalLayer(nn.Module):
 
     openness: torch.Tensor
     neutral: torch.Tensor
+    is_on: torch.Tensor
 
     def __init__(
         self, size: int, points: Mapping[int, float] | None = None, stochastic: bool = False, neutral: ArrayLike = 0.0
@@ -51,8 +52,7 @@ class DevelopmentalLayer(nn.Module):
         self.register_buffer("openness", torch.ones(size))
         self.register_buffer("neutral", torch.tensor(np.broadcast_to(neutral, size), dtype=torch.float32))
         self._decision: list[torch.Tensor] | None = None
-        # Kept on the host too, so that no forward pass has to inspect a tensor. Compiled networks share these arrays.
-        self.shares, self.mask_kind = np.ones(size, np.float32), np.zeros(1, np.int64)
+        self._add_copies()
         self.develop(0)
 
     def develop(self, episode: int) -> None:
@@ -68,6 +68,7 @@ class DevelopmentalLayer(nn.Module):
         if shares.shape != (self.size,) or not np.all((shares >= 0) & (shares <= 1)):
             raise ValueError(f"DevelopmentalLayer: openness should be {self.size} numbers in [0, 1], not {shares}")
         self.openness.copy_(torch.from_numpy(shares))
+        self.is_on.copy_(torch.from_numpy(shares > 0))
         self.shares[:] = shares
         self.is_open = bool(np.all(shares == 1))
         self.is_random = bool(np.any((shares > 0) & (shares < 1)))
@@ -77,6 +78,8 @@ class DevelopmentalLayer(nn.Module):
     def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         if self.is_open:
             return x
+        if mask is None and not self.is_random:  # One operation in the place of six, forwards and backwards.
+            return torch.where(self._buffers["is_on"], x, self._buffers["neutral"])  # type: ignore[arg-type]
         if mask is None:
             mask = self.mask(x.shape[:-1])
         # Selecting, rather than multiplying by 0, also stops a locked input that is not finite.
@@ -110,6 +113,17 @@ class DevelopmentalLayer(nn.Module):
 
     def extra_repr(self) -> str:
         return f"size={self.size}, open={self.shares.sum():g}"
+
+    def _add_copies(self) -> None:
+        """Of ϑ. Those on the host spare a forward pass from inspecting a tensor, and compiled networks share them."""
+        self.register_buffer("is_on", torch.ones_like(self.openness, dtype=torch.bool), persistent=False)
+        self.shares, self.mask_kind = np.ones(self.size, np.float32), np.zeros(1, np.int64)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "mask_kind" not in state:  # An actor or a critic that was saved alone in format 1.
+            self._add_copies()
+            self.set_openness(self.openness.tolist())
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)

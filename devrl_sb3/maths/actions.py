@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from devrl_sb3.jit import jit
+from devrl_sb3.jit import jit, jit_in_place
 
 _HALF_OF_LARGEST = np.finfo(np.float64).max / 2
 
@@ -16,7 +16,7 @@ def inverted(ascent: np.ndarray, actions: np.ndarray) -> np.ndarray:
     return np.float32(0.5) * (ascent - np.abs(ascent) * actions)
 
 
-@jit
+@jit_in_place
 def to_bounds(
     actions: np.ndarray, low: np.ndarray, high: np.ndarray, mask: np.ndarray, neutral: np.ndarray, sent: np.ndarray
 ) -> None:
@@ -33,7 +33,7 @@ def to_bounds(
             sent[row, column] = np.minimum(np.maximum(action, bottom), top)
 
 
-@jit
+@jit_in_place
 def hold(taken: np.ndarray, proposed: np.ndarray, mask: np.ndarray, is_open: np.ndarray) -> None:
     """Undo, in place, the exploration of the actions that the mask locks. ``is_open`` gets the others."""
     for row in range(taken.shape[0]):

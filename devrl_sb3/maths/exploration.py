@@ -10,7 +10,7 @@ from numba.extending import get_cython_function_address
 from scipy import special
 
 from devrl_common.kernel_cache import JIT_IS_DISABLED
-from devrl_sb3.jit import jit
+from devrl_sb3.jit import inner_loop, jit
 
 
 def _from_scipy(name: str) -> Any:
@@ -26,12 +26,12 @@ _quantile_of_log = _from_scipy("ndtri_exp")
 _FAR_TAIL = -35.0  # Standard deviations beyond which Φ nears the smallest float64.
 
 
-@jit
+@inner_loop
 def _cdf(z: float) -> float:
     return 0.5 * math.erfc(-z / math.sqrt(2.0))
 
 
-@jit
+@inner_loop
 def _far_log_cdf(z: float) -> float:
     return -0.5 * z * z - math.log(-z * math.sqrt(2.0 * math.pi)) + math.log1p((3.0 / (z * z) - 1.0) / (z * z))
 
@@ -56,7 +56,7 @@ def truncated_gaussian(proposed: np.ndarray, sigma: float, uniforms: np.ndarray)
     return actions
 
 
-@jit
+@inner_loop
 def _log_cdf(z: float) -> float:
     if z > 0:
         return math.log1p(-_cdf(-z))

@@ -6,7 +6,7 @@ transition after which the trajectory does not go on.
 
 import numpy as np
 
-from devrl_sb3.jit import jit
+from devrl_sb3.jit import jit, jit_in_place
 
 #: Observations, actions, rewards, next observations, terminated, cut.
 Transitions = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -14,7 +14,7 @@ Transitions = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, 
 Sample = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-@jit
+@jit_in_place
 def remember(memory: Transitions, cursor: np.ndarray, step: Transitions) -> tuple[int, int, bool]:
     """Returns where the step went, how many positions are in use, and whether all are.
 

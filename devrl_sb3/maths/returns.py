@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from devrl_sb3.jit import jit
+from devrl_sb3.jit import jit, jit_in_place
 
 
 def _at(values: Any, index: int) -> Any:
@@ -70,7 +70,7 @@ def gae(deltas: np.ndarray, traces: Any, ends: np.ndarray, gamma: float) -> np.n
     return advantages
 
 
-@jit
+@jit_in_place
 def clip_finite(values: np.ndarray, limit: float) -> None:
     """In place. An infinite value is a fault, not a large value, and stays for the update to find."""
     for i in range(len(values)):
@@ -94,14 +94,14 @@ def loss_gradient(errors: np.ndarray, error_clip: float | None = None) -> np.nda
     return gradient
 
 
-@jit
+@jit_in_place
 def add_rewards(totals: np.ndarray, rewards: np.ndarray) -> None:
     """To each environment's total, in place. ``rewards`` holds one step of each, then the next, and so on."""
     for i in range(len(rewards)):
         totals[i % len(totals)] += rewards[i]
 
 
-@jit
+@jit_in_place
 def track_returns(
     returns: np.ndarray, moments: np.ndarray, rewards: np.ndarray, dones: np.ndarray, gamma: float
 ) -> float:
@@ -119,7 +119,7 @@ def track_returns(
     return np.sqrt(moments[0] / moments[1]) if moments[1] > 0.0 else 1.0
 
 
-@jit
+@jit_in_place
 def scale_rewards(
     rewards: np.ndarray,
     dones: np.ndarray,
@@ -135,7 +135,7 @@ def scale_rewards(
     return scale or track_returns(returns, moments, rewards, dones, gamma)
 
 
-@jit
+@jit_in_place
 def mean_square(values: np.ndarray) -> float:
     total = 0.0
     for value in values:

@@ -16,7 +16,6 @@ from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimize
 
 from devrl_common.structs import Kernel, Struct, StructType, compile_methods
 from devrl_sb3.development.layer import DevelopmentalLayer
-from devrl_sb3.maths.masks import draw_mask
 from devrl_sb3.networks import kernels, state
 from devrl_sb3.networks.network import NO_ROWS, Network
 from devrl_sb3.networks.normalizer import Normalizer
@@ -124,21 +123,21 @@ class CompiledNetwork(Struct, Network):
             spreads=spreads,
             resting=self.resting,
             rng=body.rng,
+            sensors=body.sensors.shares,
+            sensor_kind=body.sensors.mask_kind,
+            motors=body.motors.shares,
+            motor_kind=body.motors.mask_kind,
             **dict.fromkeys(("tape", "adjoints", "acting_tape"), nothing),
             **dict.fromkeys(("observations", "actions", "sensor_mask", "motor_mask"), NO_ROWS),
         )
         is_trained = module.optimizer is not None
         super().__init__(
             core=core,
-            rng=body.rng,
-            sensors=body.sensors.shares,
-            sensor_kind=body.sensors.mask_kind,
-            motors=body.motors.shares,
-            motor_kind=body.motors.mask_kind,
             no_rows=NO_ROWS,
             # Its type tells compiled code whether an output is a matrix or a vector.
-            output_shape=(module.sizes[-1],) if module.role == "actor" else (),
+            output_shape=(-1, module.sizes[-1]) if module.role == "actor" else (-1,),
             forward_kernel=Kernel(state.forward, core, 0, weights, *[NO_ROWS] * 4),
+            observe_kernel=Kernel(state.observe, core, NO_ROWS),
             **({"descend_kernel": Kernel(state.descend, core, nothing)} if is_trained else {}),
             **({"gradient_kernel": Kernel(state.action_gradient, core)} if module.role == "q" else {}),
         )
@@ -152,19 +151,17 @@ class CompiledNetwork(Struct, Network):
     __reduce__ = Network.__reduce__
 
     def forward(self, observations: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
-        core, rows = self.core, len(observations)
-        sensor_mask = draw_mask(self.sensors, self.sensor_kind[0], rows, self.rng)
-        motor_mask = draw_mask(self.motors, self.motor_kind[0], rows, self.rng)
-        given = self.no_rows if actions is None else as_rows(actions)
+        core, given = self.core, self.no_rows if actions is None else as_rows(actions)
         output = self.forward_kernel.call(
-            core, state.TRAINING, core.weights, as_rows(observations), given, sensor_mask, motor_mask
+            core, state.TRAINING, core.weights, as_rows(observations), given, self.no_rows, self.no_rows
         )
-        return output.reshape((rows,) + self.output_shape)  # noqa: RUF005
+        return output.reshape(self.output_shape)
 
     def again(self) -> np.ndarray:
         core, none = self.core, self.no_rows
-        output = self.forward_kernel.call(core, state.AGAIN, core.weights, none, none, none, none)
-        return output.reshape((len(output),) + self.output_shape)  # noqa: RUF005
+        return self.forward_kernel.call(core, state.AGAIN, core.weights, none, none, none, none).reshape(
+            self.output_shape
+        )
 
     def act(
         self, observations: np.ndarray, sensor_mask: np.ndarray, motor_mask: np.ndarray, population: np.ndarray
@@ -172,16 +169,17 @@ class CompiledNetwork(Struct, Network):
         core, none, forward = self.core, self.no_rows, self.forward_kernel
         if len(population) <= 1:
             weights = population[0] if len(population) else core.weights
-            return forward.call(core, state.ACTING, weights, observations, none, sensor_mask, motor_mask)
-        actions = np.empty((len(population), len(self.motors)), np.float32)
+            output = forward.call(core, state.ACTING, weights, observations, none, sensor_mask, motor_mask)
+            return output.reshape(self.output_shape)
+        actions = np.empty((len(population), len(core.motors)), np.float32)
         for row in range(len(population)):
             sensors = sensor_mask[row : row + 1] if len(sensor_mask) > 1 else sensor_mask
             motors = motor_mask[row : row + 1] if len(motor_mask) > 1 else motor_mask
             output = forward.call(
                 core, state.ACTING, population[row], observations[row : row + 1], none, sensors, motors
             )
-            for i in range(actions.shape[1]):
-                actions[row, i] = output[0, i]
+            for i in range(len(output)):
+                actions[row, i] = output[i]
         return actions
 
     def descend(self, output_gradient: np.ndarray) -> None:
@@ -191,7 +189,7 @@ class CompiledNetwork(Struct, Network):
         return self.gradient_kernel.call(self.core)
 
     def observe(self, observations: np.ndarray) -> None:
-        state.observe(self.core, as_rows(observations))
+        self.observe_kernel.call(self.core, as_rows(observations))
 
     def polyak_update(self, source: Self, tau: float) -> None:
         kernels.polyak_update(self.core.weights, source.core.weights, tau)
@@ -200,19 +198,22 @@ class CompiledNetwork(Struct, Network):
         state.reset(self.core)
 
     def open_actions(self) -> float:
-        return float(self.motors.sum())
+        return float(self.core.motors.sum())
 
     def set_learning_rate(self, rate: float) -> None:
         self.core.rate[0] = rate
         _tell_optimizer(self, rate)
 
+    def acts_as_module(self) -> bool:
+        """Whether the module still has the memory and the layers that it had, and no hook."""
+        return (
+            self._addresses == list(map(torch.Tensor.data_ptr, self._parameters))
+            and self._children == self._children_then
+            and not any(self._hook_tables)
+        )
+
     def is_stale(self) -> bool:
-        if (
-            self._addresses != list(map(torch.Tensor.data_ptr, self._parameters))
-            or self._parameters_then != list(map(_PARAMETER_STATE, self._parameters))
-            or self._children != self._children_then
-            or any(self._hook_tables)
-        ):
+        if not self.acts_as_module() or self._parameters_then != list(map(_PARAMETER_STATE, self._parameters)):
             return True
         if (optimizer := self.module.optimizer) is None:
             return False

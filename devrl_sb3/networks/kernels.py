@@ -1,13 +1,14 @@
 """The arithmetic of a small perceptron, compiled.
 
 ``weights`` holds each layer's matrix (outputs × inputs) and then its bias, as torch lays them out. A ``tape`` holds the
-input and then each layer's output, B rows each, and has room to spare for two inputs.
+input and then each layer's output, B rows each, and then `spare_size` more numbers.
 A mask has a row for each sample, one for all, or none.
 """
 
 import numpy as np
 
-from devrl_sb3.jit import jit
+from devrl_sb3.jit import inner_loop, jit, jit_in_place
+from devrl_sb3.networks.blas import FIRST, NEITHER, SECOND, matmul
 
 LINEAR, LEAKY_RELU, RELU, TANH, LECUN_TANH = range(5)
 VARIANCE_FLOOR = 1e-9
@@ -17,9 +18,33 @@ _ROOT_3 = np.float32(np.sqrt(3))
 _ZERO, _ONE = np.float32(0), np.float32(1)
 # The moments of a weight with no gradient decay into denormal numbers, on which a processor is many times slower.
 _NEGLIGIBLE = np.float32(1e-30)
+# OpenBLAS has quicker kernels for products of up to this many multiplications, if the second factor is not transposed.
+_SMALL_PRODUCT, _SMALL_MATRIX = 1_000_000, 8192
+# A loop along one short row is mostly its remainder. This many rows of any length fill whole vector registers.
+_TILE = 16
 
 
-@jit
+@inner_loop
+def spare_size(units: int) -> int:
+    return _SMALL_MATRIX + 2 * _TILE * units
+
+
+@inner_loop
+def _rows_at_once(rows: int, weights: int) -> int:
+    return _SMALL_PRODUCT // weights if weights <= _SMALL_MATRIX else rows
+
+
+@inner_loop
+def _repeat_start(x: np.ndarray, period: int, size: int) -> None:
+    """Fill ``x[:size]`` with copies of ``x[:period]``."""
+    while period < size:
+        source, target = x[:period], x[period : min(2 * period, size)]
+        for i in range(len(target)):
+            target[i] = source[i]
+        period *= 2
+
+
+@jit_in_place
 def tanh(x: float) -> np.float32:
     """Exact to float32. Unlike the C library's it vectorises, which makes it several times as fast.
 
@@ -34,7 +59,7 @@ def tanh(x: float) -> np.float32:
     return np.float32(p / q)
 
 
-@jit
+@jit_in_place
 def _activate(x: np.ndarray, activation: int) -> None:
     if activation in (LEAKY_RELU, RELU):
         slope = _LEAK if activation == LEAKY_RELU else _ZERO
@@ -46,7 +71,7 @@ def _activate(x: np.ndarray, activation: int) -> None:
             x[i] = scale * tanh(x[i])
 
 
-@jit
+@inner_loop
 def _through_activation(gradient: np.ndarray, output: np.ndarray, activation: int) -> None:
     if activation in (LEAKY_RELU, RELU):
         slope = _LEAK if activation == LEAKY_RELU else _ZERO
@@ -58,87 +83,150 @@ def _through_activation(gradient: np.ndarray, output: np.ndarray, activation: in
             gradient[i] *= scale - output[i] * output[i] / scale
 
 
-@jit
-def apply_mask(x: np.ndarray, start: int, mask: np.ndarray) -> None:
-    for i in range(mask.shape[1] if len(mask) else 0):
-        if len(mask) > 1 or mask[0, i] != 1:
-            for row in range(len(x)):
-                share = mask[row if len(mask) > 1 else 0, i]
-                x[row, start + i] = x[row, start + i] * share if share > 0 else _ZERO
+@inner_loop
+def apply_mask(x: np.ndarray, width: int, start: int | np.intp, mask: np.ndarray) -> None:
+    """To the columns from ``start`` on, of a flat matrix."""
+    rows = len(x) // width
+    for i in range(mask.shape[1] if len(mask) == 1 else 0):
+        share = mask[0, i]
+        if share != 1:
+            for row in range(rows):
+                x[row * width + start + i] = x[row * width + start + i] * share if share > 0 else _ZERO
+    for row in range(rows if len(mask) > 1 else 0):
+        part, shares = x[row * width + start :], mask[row]
+        for i in range(len(shares)):
+            part[i] = part[i] * shares[i] if shares[i] > 0 else _ZERO
 
 
-@jit
+@inner_loop
 def _read_input(
     x: np.ndarray, observations: np.ndarray, actions: np.ndarray, statistics: np.ndarray, clip: float, spare: np.ndarray
 ) -> None:
-    width, limit = observations.shape[1], np.float32(clip)
+    (rows, width), limit = observations.shape, np.float32(clip)
+    inputs = width + actions.shape[1]
     shift, scale = spare[:width], spare[width : 2 * width]
     for i in range(width):
         shift[i] = statistics[0, i] if statistics.size else 0.0
         scale[i] = 1.0 / np.sqrt(statistics[1, i] + VARIANCE_FLOOR) if statistics.size else 1.0
-    for row in range(len(x)):
+    for row in range(rows):
+        target = x[row * inputs :]
         for i in range(width):
-            value = (np.float32(observations[row, i]) - shift[i]) * scale[i]
-            x[row, i] = limit if value > limit else -limit if value < -limit else value
-        for i in range(x.shape[1] - width):
-            x[row, width + i] = actions[row, i]
+            value = (observations[row, i] - shift[i]) * scale[i]
+            target[i] = limit if value > limit else -limit if value < -limit else value
+        for i in range(inputs - width):
+            target[np.uintp(width + i)] = actions[row, i]
 
 
-@jit
-def _dense(x: np.ndarray, parameters: np.ndarray, y: np.ndarray, rows: int, inputs: int, outputs: int) -> None:
+@inner_loop
+def _dense(
+    x: np.ndarray, parameters: np.ndarray, y: np.ndarray, rows: int, inputs: int, outputs: int, spare: np.ndarray
+) -> None:
     """y = x Wᵀ + b, all of them flat."""
-    bias = parameters[outputs * inputs :]
-    if rows > 1:
-        batch = y.reshape(rows, outputs)
-        np.dot(x.reshape(rows, inputs), parameters[: outputs * inputs].reshape(outputs, inputs).T, batch)
-        for row in range(rows):
-            for i in range(outputs):
-                batch[row, i] += bias[i]
+    size = outputs * inputs
+    bias = parameters[size:]
+    if rows == 1:  # The physics has just pushed BLAS out of the caches, and fetching it again costs more than this.
+        for output in range(outputs):
+            total, start = bias[output], np.uintp(output * inputs)
+            for i in range(np.uintp(inputs)):
+                total += parameters[start + i] * x[i]
+            y[output] = total
         return
-    # The physics has just pushed BLAS out of the caches, and fetching it again costs more than this.
-    for output in range(outputs):
-        total, start = bias[output], np.uintp(output * inputs)
-        for i in range(np.uintp(inputs)):
-            total += parameters[start + i] * x[i]
-        y[output] = total
+    tile, matrix, transposed = spare[: min(rows, _TILE) * outputs], parameters, SECOND
+    for i in range(outputs):
+        tile[i] = bias[i]
+    _repeat_start(tile, outputs, len(tile))
+    if outputs > 1 and size <= _SMALL_MATRIX and rows >= _TILE:
+        matrix, transposed = spare[len(tile) :], NEITHER
+        for i in range(inputs):
+            for output in range(outputs):
+                matrix[np.uintp(i * outputs + output)] = parameters[np.uintp(output * inputs + i)]
+    block = _rows_at_once(rows, size)
+    for first in range(0, rows, block):
+        matmul(
+            x[first * inputs :],
+            matrix,
+            y[first * outputs :],
+            min(block, rows - first),
+            inputs,
+            outputs,
+            transposed,
+            False,
+        )
+    for first in range(0, len(y), len(tile)):
+        part = y[first : first + len(tile)]
+        for i in range(len(part)):
+            part[i] += tile[i]
 
 
-@jit
-def _weight_gradient(x: np.ndarray, dy: np.ndarray, gradient: np.ndarray, rows: int, inputs: int, outputs: int) -> None:
+@inner_loop
+def _weight_gradient(
+    x: np.ndarray, dy: np.ndarray, gradient: np.ndarray, rows: int, inputs: int, outputs: int, spare: np.ndarray
+) -> None:
     """∂W = dyᵀ x, and ∂b is the sum of dy's rows."""
     bias = gradient[outputs * inputs :]
-    if rows > 1:
-        batch = dy.reshape(rows, outputs)
-        np.dot(batch.T, x.reshape(rows, inputs), gradient[: outputs * inputs].reshape(outputs, inputs))
-        bias[:] = 0
-        for row in range(rows):
-            for i in range(outputs):
-                bias[i] += batch[row, i]
+    if rows == 1:
+        for output in range(outputs):
+            bias[output] = factor = dy[output]
+            start = np.uintp(output * inputs)
+            for i in range(np.uintp(inputs)):
+                gradient[start + i] = factor * x[i]
         return
-    for output in range(outputs):
-        bias[output] = factor = dy[output]
-        start = np.uintp(output * inputs)
-        for i in range(np.uintp(inputs)):
-            gradient[start + i] = factor * x[i]
+    block = _rows_at_once(rows, outputs * inputs)
+    for first in range(0, rows, block):
+        matmul(
+            dy[first * outputs :],
+            x[first * inputs :],
+            gradient,
+            outputs,
+            min(block, rows - first),
+            inputs,
+            FIRST,
+            first > 0,
+        )
+    tile = spare[: min(rows, _TILE) * outputs]
+    _sum_pieces(dy, tile)
+    _sum_pieces(tile, bias)
 
 
-@jit
+@inner_loop
+def _sum_pieces(x: np.ndarray, total: np.ndarray) -> None:
+    """Of the length of ``total``."""
+    for i in range(len(total)):
+        total[i] = x[i]
+    for first in range(len(total), len(x), len(total)):
+        part = x[first : first + len(total)]
+        for i in range(len(part)):
+            total[i] += part[i]
+
+
+@inner_loop
 def _input_gradient(
     dy: np.ndarray, parameters: np.ndarray, dx: np.ndarray, rows: int, inputs: int, outputs: int
 ) -> None:
     """dx = dy W."""
-    if rows > 1:
-        matrix = parameters[: outputs * inputs].reshape(outputs, inputs)
-        np.dot(dy.reshape(rows, outputs), matrix, dx.reshape(rows, inputs))
+    if rows == 1:
+        for i in range(inputs):
+            dx[i] = 0
+        for output in range(outputs):
+            factor, start = dy[output], np.uintp(output * inputs)
+            for i in range(np.uintp(inputs)):
+                dx[i] += factor * parameters[start + i]
         return
-    dx[:] = 0
-    for output in range(outputs):
-        factor, start = dy[output], np.uintp(output * inputs)
-        for i in range(np.uintp(inputs)):
-            dx[i] += factor * parameters[start + i]
+    block = _rows_at_once(rows, outputs * inputs)
+    for first in range(0, rows, block):
+        matmul(
+            dy[first * outputs :],
+            parameters,
+            dx[first * inputs :],
+            min(block, rows - first),
+            outputs,
+            inputs,
+            NEITHER,
+            False,
+        )
 
 
-@jit
+@inner_loop
 def forward(
     weights: np.ndarray,
     layers: np.ndarray,
@@ -150,33 +238,43 @@ def forward(
     sensor_mask: np.ndarray,
     motor_mask: np.ndarray,
     neutral: np.ndarray,
-) -> np.ndarray:
-    """The output. Each row of ``layers`` is (inputs, outputs, activation); only an actor has a ``neutral``."""
+    output: np.ndarray,
+) -> None:
+    """Into the flat ``output``. Each row of ``layers`` is (inputs, outputs, activation). An actor has a ``neutral``."""
     rows, width = observations.shape
     if layers[0, 0] != width + actions.shape[1] or (actions.size and len(actions) != rows):
         raise ValueError("the observations and actions don't fit this network")
     start, end, offset = 0, rows * layers[0, 0], 0
-    x = tape[:end].reshape(rows, layers[0, 0])
-    _read_input(x, observations, actions, statistics, clip, tape[end:])
-    apply_mask(x, 0, sensor_mask)
+    x, spare = tape[:end], tape[rows * _units(layers) :]
+    _read_input(x, observations, actions, statistics, clip, spare)
+    apply_mask(x, layers[0, 0], np.intp(0), sensor_mask)
     if actions.size:
-        apply_mask(x, width, motor_mask)
+        apply_mask(x, layers[0, 0], width, motor_mask)
     for layer in range(len(layers)):
         inputs, outputs, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
         size, y = outputs * (inputs + 1), tape[end : end + rows * outputs]
-        _dense(tape[start:end], weights[offset : offset + size], y, rows, inputs, outputs)
+        _dense(tape[start:end], weights[offset : offset + size], y, rows, inputs, outputs, spare)
         _activate(y, activation)
         start, end, offset = end, end + rows * outputs, offset + size
-    output = tape[start:end].copy().reshape(rows, layers[-1, 1])
+    last = tape[start:end]
+    for i in range(len(last)):
+        output[i] = last[i]
     if len(neutral) and len(motor_mask):
-        apply_mask(output, 0, motor_mask)
+        apply_mask(output, len(neutral), np.intp(0), motor_mask)
         for row in range(rows):
             for i in range(len(neutral)):
-                output[row, i] += (_ONE - motor_mask[row if len(motor_mask) > 1 else 0, i]) * neutral[i]
-    return output
+                output[row * len(neutral) + i] += (_ONE - motor_mask[row if len(motor_mask) > 1 else 0, i]) * neutral[i]
 
 
-@jit
+@inner_loop
+def _units(layers: np.ndarray) -> int:
+    units = layers[0, 0]
+    for layer in range(len(layers)):
+        units += layers[layer, 1]
+    return units
+
+
+@inner_loop
 def backward(
     weights: np.ndarray,
     layers: np.ndarray,
@@ -194,19 +292,18 @@ def backward(
     outputs = layers[-1, 1]
     if len(output_gradient) != rows * outputs:
         raise ValueError("the gradient doesn't fit the latest call's output")
-    end, offset = rows * (layers[0, 0] + layers[:, 1].sum()), len(weights)
-    last = adjoints[end - rows * outputs : end]
+    end, offset = rows * _units(layers), len(weights)
+    last, spare = adjoints[end - rows * outputs : end], tape[end:]
     for i in range(len(last)):
         last[i] = output_gradient[i]
-    if len(output_mask):
-        apply_mask(last.reshape(rows, outputs), 0, output_mask)
+    apply_mask(last, outputs, np.intp(0), output_mask)
     for layer in range(len(layers) - 1, -1, -1):
         inputs, outputs, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
         start, size = end - rows * outputs, outputs * (inputs + 1)
         before, dy, offset = start - rows * inputs, adjoints[start:end], offset - size
         _through_activation(dy, tape[start:end], activation)
         if len(gradient):
-            _weight_gradient(tape[before:start], dy, gradient[offset : offset + size], rows, inputs, outputs)
+            _weight_gradient(tape[before:start], dy, gradient[offset : offset + size], rows, inputs, outputs, spare)
         if layer > 0 or len(gradient) == 0:
             _input_gradient(dy, weights[offset : offset + size], adjoints[before:start], rows, inputs, outputs)
         end = start
@@ -216,7 +313,7 @@ def backward(
     return bool(np.isfinite(squares))
 
 
-@jit
+@inner_loop
 def adam(
     weights: np.ndarray,
     gradient: np.ndarray,
@@ -228,7 +325,8 @@ def adam(
     epsilon: float,
 ) -> None:
     """One step of ``torch.optim.Adam``. The rows of ``state`` are its first and second moments."""
-    steps += 1
+    for i in range(len(steps)):
+        steps[i] += 1
     step_size = np.float32(rate / (1.0 - beta1 ** np.float64(steps[0])))
     correction = np.float32(1.0 / np.sqrt(1.0 - beta2 ** np.float64(steps[0])))
     keep1, take1, keep2, take2 = np.float32(beta1), np.float32(1 - beta1), np.float32(beta2), np.float32(1 - beta2)
@@ -241,13 +339,13 @@ def adam(
         weights[i] -= step_size * mean / (np.sqrt(square) * correction + floor)
 
 
-@jit
+@inner_loop
 def sgd(weights: np.ndarray, gradient: np.ndarray, rate: float) -> None:
     for i in range(len(weights)):
         weights[i] -= np.float32(rate) * gradient[i]
 
 
-@jit
+@inner_loop
 def rprop(
     weights: np.ndarray,
     gradient: np.ndarray,
@@ -259,7 +357,8 @@ def rprop(
     largest: float,
 ) -> None:
     """One step of ``torch.optim.Rprop``. The rows of ``state`` are the previous gradient and the step size."""
-    steps += 1
+    for i in range(len(steps)):
+        steps[i] += 1
     previous, size = state[0], state[1]
     for i in range(len(weights)):
         agreement = gradient[i] * previous[i]
@@ -269,7 +368,7 @@ def rprop(
         weights[i] -= np.sign(previous[i]) * size[i]
 
 
-@jit
+@jit_in_place
 def polyak_update(target: np.ndarray, source: np.ndarray, tau: float) -> None:
     share = np.float32(tau)
     for i in range(len(target)):
@@ -284,9 +383,10 @@ def update_statistics(statistics: np.ndarray, rows: np.ndarray, decay: float) ->
     for row in range(count):
         for i in range(width):
             means[i] += np.float64(np.float32(rows[row, i]))
-    if not np.isfinite(means.sum()):
-        return False
-    means /= count
+    for i in range(width):
+        if not np.isfinite(means[i]):
+            return False
+        means[i] /= count
     for row in range(count):
         for i in range(width):
             squares[i] += (np.float64(np.float32(rows[row, i])) - means[i]) ** 2

@@ -6,12 +6,13 @@ import numpy as np
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.jit import jit
+from devrl_sb3.maths.masks import draw_mask
 from devrl_sb3.networks import kernels
 from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED
 from devrl_sb3.networks.normalizer import OBSERVATION_DIVERGED
 
 SGD, ADAM, RPROP = range(3)
-#: What a forward pass is for. Acting leaves the latest training pass as it is.
+#: What a forward pass is for. Training draws its own masks. Acting leaves the latest training pass as it is.
 TRAINING, AGAIN, ACTING = range(3)
 
 
@@ -29,15 +30,18 @@ def forward(
         observations, actions = state.observations, state.actions
         sensor_mask, motor_mask = state.sensor_mask, state.motor_mask
     elif purpose == TRAINING:
+        sensor_mask = draw_mask(state.sensors, state.sensor_kind[0], len(observations), state.rng)
+        motor_mask = draw_mask(state.motors, state.motor_kind[0], len(observations), state.rng)
         state.observations, state.actions = observations, actions
         state.sensor_mask, state.motor_mask = sensor_mask, motor_mask
-    size = (len(observations) + 2) * state.units
+    size = len(observations) * state.units + kernels.spare_size(state.units)
     if purpose == ACTING and size > len(state.acting_tape):
         state.acting_tape = np.empty(size, np.float32)
     elif purpose != ACTING and size > len(state.tape):
         state.tape, state.adjoints = np.empty(2 * size, np.float32), np.empty(2 * size, np.float32)
     tape = state.acting_tape if purpose == ACTING else state.tape
-    return kernels.forward(
+    output = np.empty(len(observations) * state.layers[-1, 1], np.float32)
+    kernels.forward(
         weights,
         state.layers,
         tape,
@@ -48,7 +52,9 @@ def forward(
         sensor_mask,
         motor_mask,
         state.neutral,
+        output,
     )
+    return output
 
 
 @jit
@@ -77,7 +83,7 @@ def action_gradient(state: Any) -> np.ndarray:
     for row in range(rows):
         for i in range(inputs - width):
             gradient[row, i] = adjoints[row * inputs + width + i]
-    kernels.apply_mask(gradient, 0, mask)
+    kernels.apply_mask(gradient.reshape(-1), inputs - width, np.intp(0), mask)
     return gradient
 
 
@@ -96,4 +102,5 @@ def reset(state: Any) -> None:
         weights[i] = weights[i] if state.resting[i] else drawn
         for row in range(len(moments)):
             moments[row, i] = state.rate[0] if state.optimizer == RPROP and row == 1 else 0.0
-    state.steps.fill(0)
+    for i in range(len(state.steps)):
+        state.steps[i] = 0

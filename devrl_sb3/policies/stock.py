@@ -82,7 +82,7 @@ def linears(*modules: nn.Module) -> list[nn.Linear]:
 
 def open_log_prob(distribution: Distribution, actions: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     """The log-density of ``actions`` under one of SB3's Gaussians, over the open dimensions alone."""
-    unsquashed, correction = actions, torch.zeros_like(actions)
+    unsquashed, correction = actions, None
     if isinstance(distribution, SquashedDiagGaussianDistribution):
         assert distribution.gaussian_actions is not None
         unsquashed = distribution.gaussian_actions
@@ -90,8 +90,8 @@ def open_log_prob(distribution: Distribution, actions: torch.Tensor, mask: torch
     elif isinstance(distribution, StateDependentNoiseDistribution) and distribution.bijector is not None:
         unsquashed = distribution.bijector.inverse(actions)
         correction = distribution.bijector.log_prob_correction(unsquashed)
-    terms = distribution.distribution.log_prob(unsquashed) - correction  # type: ignore[union-attr]
-    return torch.where(mask > 0, terms, 0).sum(dim=1)
+    terms = distribution.distribution.log_prob(unsquashed)  # type: ignore[union-attr]
+    return torch.where(mask > 0, terms if correction is None else terms - correction, 0).sum(dim=1)
 
 
 def narrow(log_std: torch.Tensor, opened: np.ndarray, others: np.ndarray) -> None:

@@ -143,7 +143,7 @@ class MlpPolicy(DevelopingPolicy):
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """The actor's action, without exploration noise. Only stochastic masks depend on ``deterministic``."""
         actor = self._networks.get("actor")
-        if actor is None or actor.is_stale():
+        if not (isinstance(actor, CompiledNetwork) and actor.acts_as_module()):
             actor = self.networks()["actor"]
         sensors, motors = self.layers
         shape = self.observation_space.shape or ()

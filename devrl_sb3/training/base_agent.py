@@ -20,6 +20,7 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 from threadpoolctl import ThreadpoolController
 
+from devrl_common.compiling import no_garbage_collection
 from devrl_common.errors import DivergenceError
 from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.thesis import Backend, CnnPolicy, MlpPolicy, MultiInputPolicy, seeded_by_torch
@@ -284,8 +285,10 @@ class BaseAgent(WithSettings, Developing):
     def _play(self, callback: BaseCallback) -> LastStep:
         """Fill the rollout, up to the next step that a callback, the schedule or the feed needs."""
         rollout, n_envs = self.rollout, self.n_envs
-        left = min(self._total_timesteps - self.num_timesteps, self._schedule.steps_left())
-        steps = min(quiet_steps(callback) + 1, math.ceil(left / n_envs), self._feed.prepare(), self._longest_rollout)
+        steps = min(quiet_steps(callback) + 1, self._feed.prepare(), self._longest_rollout)
+        if steps > 1:
+            left = min(self._total_timesteps - self.num_timesteps, self._schedule.steps_left())
+            steps = min(steps, math.ceil(left / n_envs))
         self._before_rollout(steps := max(int(steps), 1))
         if self._collector is None:
             assert self.env is not None
@@ -299,8 +302,9 @@ class BaseAgent(WithSettings, Developing):
             raise
         finally:
             made = rollout.length.item()
-            self.num_timesteps += made * n_envs
-            self._current_progress_remaining = 1 - self.num_timesteps / self._total_timesteps
+            step = self.num_timesteps + made * n_envs
+            # Past `__setattr__`, since a callback may ask for this at every step.
+            vars(self).update(num_timesteps=step, _current_progress_remaining=1 - step / self._total_timesteps)
             self._count_updates()
             self._count_step(rollout.raw_reward[:made].ravel(), rollout.done[made - 1].nonzero()[0].tolist())
         if made > 1:
@@ -310,12 +314,12 @@ class BaseAgent(WithSettings, Developing):
 
     def _finish_step(self) -> None:
         """As in SB3, callbacks see a step before it is learned from. A copy or a checkpoint made then finishes it."""
-        last, self._last_step = self._last_step, None
+        last = self._last_step
         assert last is not None
+        vars(self).update(_last_step=None, _last_obs=last.new_obs, _last_episode_starts=last.dones)
         if episodes := last.dones.tolist().count(True):
             self._update_info_buffer(last.infos, last.dones)
             self._episode_num += episodes
-        self._last_obs, self._last_episode_starts = last.new_obs, last.dones
         self._learn_from(self.rollout)
 
     def _learn_from(self, rollout: Rollout) -> None:
@@ -323,8 +327,8 @@ class BaseAgent(WithSettings, Developing):
         self._count_updates()
 
     def _count_updates(self) -> None:
-        if self._learner is not None:
-            self._n_updates += self._learner.n_updates.item()
+        if self._learner is not None and (made := self._learner.n_updates.item()):
+            self._n_updates += made
             self._learner.n_updates[0] = 0
 
     def _cut_episodes(self) -> None:
@@ -377,7 +381,8 @@ class BaseAgent(WithSettings, Developing):
         vars(self).pop("policy", None)
         self._setup_lr_schedule()
         self._seed_as_continued()
-        self.policy = self._make_policy()
+        with no_garbage_collection():  # The first optimiser imports half of torch.
+            self.policy = self._make_policy()
         self.policy.body.rng = self._rng
         if self.active_backend == "compiled" and str(self._requested_device) == "auto":
             self.device = torch.device("cpu")

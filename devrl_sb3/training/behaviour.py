@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from devrl_common.structs import Kernel, Struct, StructType, compile_methods
-from devrl_sb3.jit import compiled, either_way, jit
+from devrl_sb3.jit import compiled, either_way, jit_in_place
 from devrl_sb3.maths.actions import hold, to_bounds
 from devrl_sb3.maths.exploration import epsilon_greedy, truncated_gaussian
 from devrl_sb3.maths.masks import draw_mask, expected_mask
@@ -131,9 +131,9 @@ def _explored(exploration: Any, proposed: np.ndarray) -> np.ndarray:
     return exploration.act(proposed)
 
 
-@jit
+@jit_in_place
 def copy_into(target: np.ndarray, source: np.ndarray) -> None:
     """``target[:] = source`` for contiguous arrays of one size, which takes Numba seconds to compile."""
-    target, source = target.reshape(-1), source.reshape(-1)
-    for i in range(len(target)):
-        target[i] = source[i]
+    to, values = target.flat, source.flat
+    for i in range(target.size):
+        to[i] = values[i]

@@ -25,8 +25,8 @@ def quiet_steps(callback: BaseCallback) -> float:
     kind = type(callback)
     if own := kind.__dict__.get("quiet_steps"):
         return own(callback)
-    rule = _RULES.get(kind)
-    return rule(callback) if rule and not is_overridden(callback, ("on_step", "_on_step")) else 0
+    steps = _RULES[kind](callback) if kind in _RULES else 0
+    return 0 if not steps or is_overridden(callback, ("on_step", "_on_step")) else steps
 
 
 def skip_steps(callback: BaseCallback, steps: int) -> None:

@@ -43,6 +43,8 @@ class Model(BaseAlgorithm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.format_version = migrations.FORMAT_VERSION
+        if "policy_kwargs" in kwargs:  # SAC writes into them.
+            kwargs["policy_kwargs"] = copy_containers(kwargs["policy_kwargs"])
         super().__init__(*args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -7,7 +7,7 @@ from devrl_common.structs import Struct
 from devrl_sb3.networks.flattener import ObservationFlattener
 
 #: A collector returns to Python at least this often, for Ctrl-C and the progress bar.
-LONGEST_ROLLOUT = 256
+LONGEST_ROLLOUT = 512
 _MOST_NUMBERS = 1_000_000
 
 

@@ -1,6 +1,7 @@
 """A ``DummyVecEnv`` that copies only what has to be copied."""
 
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
@@ -30,8 +31,15 @@ class LeanVecEnv(DummyVecEnv):
             if done:
                 info["terminal_observation"] = observation
             # An environment may reuse its info, and the arrays in it.
-            infos.append(info.copy() if _IMMUTABLE.issuperset(map(type, info.values())) else deepcopy(info))
+            infos.append(info.copy() if _IMMUTABLE.issuperset(map(type, info.values())) else _copied(info))
             if done:
                 observation, self.reset_infos[index] = env.reset()
             observations[index] = observation
         return observations.copy(), rewards.copy(), dones.copy(), infos
+
+
+def _copied(value: Any) -> Any:
+    """As ``deepcopy``, and several times as quick on what the end of an episode puts in an info."""
+    if type(value) is dict:
+        return {key: item if type(item) in _IMMUTABLE else _copied(item) for key, item in value.items()}
+    return value.copy() if type(value) is np.ndarray and not value.dtype.hasobject else deepcopy(value)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 
-from devrl_sb3.jit import jit
+from devrl_sb3.jit import inner_loop, jit
 from devrl_sb3.maths.exploration import log_density
 from devrl_sb3.training.feeds.feed import Feed
 from devrl_sb3.training.learning import normalized, scaled, take_rewards, train
@@ -71,13 +71,14 @@ class Trajectories(Feed):
         return self.setting("n_steps") - max(self.lengths.tolist())
 
     def add(self, learning: Any, rollout: Rollout) -> None:
-        count = rollout.length.item()
+        count, n_steps = rollout.length.item(), self.setting("n_steps")
         if (needed := max(self.lengths.tolist()) + count) > self.steps[0].shape[1]:
             self.steps = [np.pad(each, [(0, 0), (0, needed), *[(0, 0)] * (each.ndim - 2)]) for each in self.steps]
-        _append(tuple(self.steps), self.lengths, tuple(getattr(rollout, name) for name in _FIELDS), count)
-        done, terminated, longest = rollout.done[count - 1], rollout.terminated[count - 1], self.setting("n_steps")
-        for env in (done | (self.lengths >= longest)).nonzero()[0].tolist():
-            self._close(learning, env, done[env], terminated[env])
+        _append(rollout, self.lengths, *self.steps)
+        done = rollout.done[count - 1]
+        if needed >= n_steps or True in done.tolist():
+            for env in (done | (self.lengths >= n_steps)).nonzero()[0].tolist():
+                self._close(learning, env, done[env], rollout.terminated[count - 1, env])
 
     def cut(self, learning: Any) -> None:
         for env in self.lengths.nonzero()[0].tolist():
@@ -144,15 +145,31 @@ class Trajectories(Feed):
 
 
 @jit
-def _append(steps: tuple[np.ndarray, ...], lengths: np.ndarray, new: tuple[np.ndarray, ...], count: int) -> None:
-    """The first ``count`` times of a rollout's arrays."""
+def _append(
+    rollout: Any,
+    lengths: np.ndarray,
+    obs: np.ndarray,
+    proposed: np.ndarray,
+    action: np.ndarray,
+    is_open: np.ndarray,
+    reward: np.ndarray,
+    next_obs: np.ndarray,
+) -> None:
+    count = rollout.length[0]
+    _append_field(obs, lengths, rollout.obs, count)
+    _append_field(proposed, lengths, rollout.proposed, count)
+    _append_field(action, lengths, rollout.action, count)
+    _append_field(is_open, lengths, rollout.is_open, count)
+    _append_field(next_obs, lengths, rollout.next_obs, count)
     for env in range(len(lengths)):
         for time in range(count):
-            row = lengths[env] + time
-            for i in range(steps[0].shape[2]):
-                steps[0][env, row, i], steps[5][env, row, i] = new[0][time, env, i], new[5][time, env, i]
-            for i in range(steps[1].shape[2]):
-                steps[1][env, row, i], steps[2][env, row, i] = new[1][time, env, i], new[2][time, env, i]
-                steps[3][env, row, i] = new[3][time, env, i]
-            steps[4][env, row] = new[4][time, env]
+            reward[env, lengths[env] + time] = rollout.reward[time, env]
         lengths[env] += count
+
+
+@inner_loop
+def _append_field(steps: np.ndarray, lengths: np.ndarray, new: np.ndarray, count: int) -> None:
+    for env in range(len(lengths)):
+        for time in range(count):
+            for i in range(steps.shape[2]):
+                steps[env, lengths[env] + time, i] = new[time, env, i]
