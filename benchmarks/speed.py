@@ -239,7 +239,7 @@ def train(repeats: int) -> None:
 
 def study(repeats: int) -> None:
     """`devrl study` on one worker, as a share of the rate of `learn` and as many test steps."""
-    rates = studies.one_worker_rates(repeats)
+    rates = studies.one_worker_rates(min(repeats, 3), episodes=1000)
     show("NFAC", np.divide(rates["study"], rates["learn"]), ".0%", "85%")
 
 

@@ -51,7 +51,7 @@ def one_worker_rates(repeats: int = 5, episodes: int = 200) -> dict[str, list[fl
 
     "study" is one job of NFAC on a local worker. It is charged all that the worker, the scheduler and the command
     spend from handing out the job to storing its files. "learn" trains the same model from the same seed for the
-    same steps, then plays as many test steps in a plain loop of `predict` and `step`.
+    same steps, then plays as many test steps in the same fused loop.
     """
     from devrl_sb3.study.run.cluster import connect
     from devrl_sb3.study.run.runner import train

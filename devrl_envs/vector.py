@@ -15,6 +15,7 @@ from devrl_envs.group import BodyGroup, advance_member
 from devrl_envs.physics import kernel
 
 MOST_ENVS = 65_536
+_SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # An enum's members are slow to look up.
 
 
 class BodyVectorEnv(SyncVectorEnv):
@@ -39,6 +40,7 @@ class BodyVectorEnv(SyncVectorEnv):
         makers = [partial(gym.make, env_id, **kwargs)] * arguments.count("num_envs", num_envs, MOST_ENVS)
         super().__init__(makers, copy=copy, autoreset_mode=autoreset_mode)
         self._group: BodyGroup | None = None
+        self._no_ends = np.zeros(self.num_envs, bool)
         layout = zip(*self.envs[0].get_wrapper_attr("info_layout"), strict=True)
         self._columns = [(index, name, f"_{name}", kind) for index, (name, kind) in enumerate(layout)]
         self._is_stale, self._action_shape = True, self.action_space.shape
@@ -55,9 +57,9 @@ class BodyVectorEnv(SyncVectorEnv):
                 self._advance = Kernel(advance, self._group.struct, self._autoreset_envs).call
         group, actions, waiting = self._group, np.asarray(actions), self._autoreset_envs
         mode = self.autoreset_mode
-        resets_at_once = mode is AutoresetMode.SAME_STEP
+        resets_at_once = mode is _SAME_STEP
         is_plain = actions.shape == self._action_shape and actions.dtype.kind == "f"
-        must_wait = mode is AutoresetMode.DISABLED and waiting.any()
+        must_wait = mode is _DISABLED and waiting.any()
         # The bodies' own `step` converts, renders or refuses.
         if group is None or must_wait or not is_plain or group.nears_zoo_limit:
             self._hand_back()
@@ -77,15 +79,17 @@ class BodyVectorEnv(SyncVectorEnv):
 
         infos: dict[str, Any] = {}
         if skipped < self.num_envs:
+            terms, stepped = group.terms.T.copy(), ~waiting
             for index, name, mask_name, kind in self._columns:
-                infos[name], infos[mask_name] = group.terms[:, index].astype(kind), ~waiting
+                infos[name] = terms[index] if kind is float else terms[index].astype(kind)
+                infos[mask_name] = stepped.copy()
         results = group.rewards.copy(), group.terminated.copy(), group.truncated.copy()
-        self._autoreset_envs = group.terminated | group.truncated
+        self._autoreset_envs = group.terminated | group.truncated if ended else self._no_ends.copy()
         if ended and resets_at_once:
             infos, waiting = self._final_infos(infos, self._autoreset_envs), self._autoreset_envs
         if skipped or (ended and resets_at_once):
             for index in waiting.nonzero()[0].tolist():
-                group.observations[index], _ = self.envs[index].reset()
+                group.observations[index], _ = group.bodies[index].reset()
                 group.elapsed[index] = 0
         return group.observations.copy() if self.copy else group.observations, *results, infos
 

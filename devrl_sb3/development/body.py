@@ -89,6 +89,11 @@ class LimbMasks(WithHostTensors):
     def _layers(self) -> tuple[Any, Any]:
         return self._modules["sensors"], self._modules["motors"]  # Torch's look-up of an attribute is slow.
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "neutral_action" in self._buffers:  # An actor or a critic that was saved alone in format 1.
+            vars(self).update(neutral_action=self._buffers.pop("neutral_action"), was_restored=False)
+
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)
         self.was_restored = True

@@ -5,6 +5,8 @@ input and then each layer's output, B rows each, and then `spare_size` more numb
 A mask has a row for each sample, one for all, or none.
 """
 
+from typing import Any
+
 import numpy as np
 
 from devrl_sb3.jit import inner_loop, jit, jit_in_place
@@ -118,6 +120,23 @@ def _read_input(
 
 
 @inner_loop
+def _dense_row(x: np.ndarray, parameters: np.ndarray, y: np.ndarray, inputs: Any, outputs: Any) -> None:
+    """Four outputs at once, since a loop this short is mostly its start and its end. The last may be repeated."""
+    one, last, bias = np.uintp(1), outputs - np.uintp(1), parameters[outputs * inputs :]
+    for a in range(np.uintp(0), outputs, np.uintp(4)):
+        b = min(a + one, last)
+        c = min(b + one, last)
+        d = min(c + one, last)
+        first, second, third, fourth = bias[a], bias[b], bias[c], bias[d]
+        for i in range(inputs):
+            first += parameters[a * inputs + i] * x[i]
+            second += parameters[b * inputs + i] * x[i]
+            third += parameters[c * inputs + i] * x[i]
+            fourth += parameters[d * inputs + i] * x[i]
+        y[a], y[b], y[c], y[d] = first, second, third, fourth
+
+
+@inner_loop
 def _dense(
     x: np.ndarray, parameters: np.ndarray, y: np.ndarray, rows: int, inputs: int, outputs: int, spare: np.ndarray
 ) -> None:
@@ -125,11 +144,7 @@ def _dense(
     size = outputs * inputs
     bias = parameters[size:]
     if rows == 1:  # The physics has just pushed BLAS out of the caches, and fetching it again costs more than this.
-        for output in range(outputs):
-            total, start = bias[output], np.uintp(output * inputs)
-            for i in range(np.uintp(inputs)):
-                total += parameters[start + i] * x[i]
-            y[output] = total
+        _dense_row(x, parameters, y, np.uintp(inputs), np.uintp(outputs))
         return
     tile, matrix, transposed = spare[: min(rows, _TILE) * outputs], parameters, SECOND
     for i in range(outputs):

@@ -6,13 +6,14 @@ import numpy as np
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.jit import jit
-from devrl_sb3.maths.masks import draw_mask
+from devrl_sb3.maths.masks import OPEN, draw_mask
 from devrl_sb3.networks import kernels
 from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED
 from devrl_sb3.networks.normalizer import OBSERVATION_DIVERGED
 
 SGD, ADAM, RPROP = range(3)
-#: What a forward pass is for. Training draws its own masks. Acting leaves the latest training pass as it is.
+#: What a forward pass is for. Training is given empty masks, and draws its own.
+#: Acting leaves the latest training pass as it is.
 TRAINING, AGAIN, ACTING = range(3)
 
 
@@ -30,8 +31,10 @@ def forward(
         observations, actions = state.observations, state.actions
         sensor_mask, motor_mask = state.sensor_mask, state.motor_mask
     elif purpose == TRAINING:
-        sensor_mask = draw_mask(state.sensors, state.sensor_kind[0], len(observations), state.rng)
-        motor_mask = draw_mask(state.motors, state.motor_kind[0], len(observations), state.rng)
+        if state.sensor_kind[0] != OPEN:
+            sensor_mask = draw_mask(state.sensors, state.sensor_kind[0], len(observations), state.rng)
+        if state.motor_kind[0] != OPEN:
+            motor_mask = draw_mask(state.motors, state.motor_kind[0], len(observations), state.rng)
         state.observations, state.actions = observations, actions
         state.sensor_mask, state.motor_mask = sensor_mask, motor_mask
     size = len(observations) * state.units + kernels.spare_size(state.units)

@@ -58,3 +58,15 @@ def test_a_search_of_format_1_goes_on_from_its_mean_if_that_is_weights(is_in_oth
     mean = (weights(stored) + 0.5) * (1e6 if is_in_other_coordinates else 1)
     model = devrl_sb3.CMAES.load(FORMAT_1 / "CMAES", Limbed(), custom_objects={"search_mean": mean}).learn(6)
     assert np.array_equal(model.replay_buffer.mean, weights(stored) if is_in_other_coordinates else mean)
+
+
+def test_an_actor_that_was_saved_alone_in_format_1_opens(tmp_path):
+    """Its file holds its masks as a pickled module, with the attributes of that time."""
+    actor = small("DevTD3", development=[{"limb": "tail", "perceive": "never", "neutral": 0.1}]).actor
+    observations = torch.ones(2, 4)
+    expected, body = actor(observations), actor.body
+    body.register_buffer("neutral_action", vars(body).pop("neutral_action"))
+    for layer in body.children():
+        del layer.is_on, layer.mask_kind
+    actor.save(tmp_path / "actor")
+    assert torch.equal(type(actor).load(tmp_path / "actor", "cpu")(observations), expected)
