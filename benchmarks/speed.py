@@ -273,7 +273,7 @@ def memory(repeats: int) -> None:
             f"m.learn(1_000_000); {peak}; m.learn(9_000_000, reset_num_timesteps=False); {peak}",
         ),
         ("CMAES on Humanoid, through a second decomposition", "  its saved model"): (
-            "m = CMAES('MlpPolicy', 'DevRL/Humanoid-v0', seed=0).learn(1)",
+            "m = CMAES('MlpPolicy', 'DevRL/Humanoid-v0', seed=0).learn(500)",
             "while m.replay_buffer.sm.count_eigen < 2: m.learn(500, reset_num_timesteps=False)",
             f"m.learn(2000, reset_num_timesteps=False); {peak}",
             "m.save(file := io.BytesIO()); print(len(file.getvalue()) / 2**20)",

@@ -132,7 +132,8 @@ class BodyEnv(gym.Env[Observation, ArrayLike]):
             raise ValueError(f"reset takes no options, but got {list(options)}; use set_state to choose a start")
         super().reset(seed=seed)
         mujoco.mj_resetData(self.model, self.data)
-        self._tally[:], self._made = 0, None
+        self._tally.fill(0)
+        self._made = None
         self._choose_advance()
         self._start_episode()
         mujoco.mj_forward(self.model, self.data)

@@ -67,7 +67,7 @@ class BodyVectorEnv(SyncVectorEnv):
         if resets_at_once:
             waiting = np.zeros_like(waiting)
 
-        group.actions[:] = actions
+        group.actions[...] = actions
         if self.num_threads > 1:
             numba.set_num_threads(min(self.num_threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         faulty, ended, skipped = self._advance(group.struct, waiting)

@@ -142,13 +142,11 @@ class MlpPolicy(DevelopingPolicy):
         deterministic: bool = False,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """The actor's action, without exploration noise. Only stochastic masks depend on ``deterministic``."""
-        actor = self._networks.get("actor")
-        if not (isinstance(actor, CompiledNetwork) and actor.acts_as_module()):
-            actor = self.networks()["actor"]
+        actor = (self._networks if self.acts_by(self._networks) else self.networks())["actor"]
         sensors, motors = self.layers
         shape = self.observation_space.shape or ()
         if (
-            isinstance(actor, CompiledNetwork)
+            type(actor) is CompiledNetwork
             and isinstance(observation, np.ndarray)
             and shape in (observation.shape, observation.shape[1:])
             and (deterministic or not (sensors.is_random or motors.is_random))
@@ -180,6 +178,11 @@ class MlpPolicy(DevelopingPolicy):
         #: The lowest, the highest and the neutral action, in the environment's units.
         self.bounds = tuple(each.numpy() for each in (self.low, self.high, self.body.neutral_action))
         return self._networks
+
+    def acts_by(self, networks: dict[str, Network] | None) -> bool:
+        """Whether these are still its networks, and their actor is compiled and up to date, at least for acting."""
+        actor = self._networks.get("actor")
+        return networks is self._networks and type(actor) is CompiledNetwork and actor.acts_as_module()
 
     def check_binding(self) -> None:
         """Look for all that could change which implementation runs the networks. It takes too long for every step."""

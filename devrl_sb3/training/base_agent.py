@@ -254,9 +254,11 @@ class BaseAgent(WithSettings, Developing):
             self._normalization.start(self.policy.flattener.encode(self._last_obs))
         return result
 
-    def _follow_changes(self) -> None:
+    def _follow_changes(self, may_train: bool = True) -> None:
         """A callback may have loaded, moved, hooked or frozen parameters, or assigned a setting."""
         self._keep_body()
+        if not may_train and self.policy.acts_by(self._networks):  # It is a quarter of the cost.
+            return
         if self.policy.networks() is not self._networks:
             self._bind()
 
@@ -271,7 +273,10 @@ class BaseAgent(WithSettings, Developing):
             continue_training = callback.on_step()
             if is_last := is_last or not continue_training:
                 callback.on_rollout_end()
-            self._follow_changes()
+            may_train = (
+                is_last or self._schedule.needs_attention or not self._feed.only_gathers(self.rollout.length.item())
+            )
+            self._follow_changes(may_train)
             # The step is learned from even when a callback stops the run, so that a later call misses nothing.
             episodes = self._episode_num
             self._finish_step()

@@ -1,6 +1,6 @@
 """Short runs of every algorithm and variant: `python -m tests.stored.reference_runs FILE` writes their last weights.
 
-`reference-runs.npz` is from before the learners were rebuilt on collectors, feeds and rules. On one machine, two
+`reference-runs.npz` is from an earlier implementation of the same equations. On one machine, two
 commits' files can be compared bit for bit. Another processor rounds otherwise, so the test allows for that.
 """
 

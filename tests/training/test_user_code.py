@@ -135,3 +135,17 @@ def test_a_wrapper_around_vec_normalize_reaches_the_memory():
 @pytest.mark.parametrize("name", GRADIENT)
 def test_a_subclass_that_leaves_acting_alone_stays_on_the_fast_path(name):
     assert small(name, CARTPOLE, cls=counting(getattr(devrl_sb3, name), "dump_logs")).learn(5).is_fused
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"n_steps": 3}, {"development": [{"limb": "tail", "control": 3, "unit": "steps"}]}]
+)
+def test_a_hook_from_the_middle_of_an_episode_runs_in_the_next_update(settings):
+    model, steps = small("NFAC", **settings), []
+
+    def add_hook(callback):
+        if callback.n_calls == 2:
+            model.policy.critic.dense[0].weight.register_hook(lambda _: steps.append(model.num_timesteps))
+
+    model.learn(5, OnStep(add_hook))
+    assert steps[0] == (3 if settings else 5)

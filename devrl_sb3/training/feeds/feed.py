@@ -45,6 +45,10 @@ class Feed:
         """Called before each rollout. Returns how many steps that may have: only its last can bring an update."""
         return math.inf
 
+    def only_gathers(self, steps: int) -> bool:
+        """Whether it is sure to train nothing on so many more steps, if they end no episode."""
+        return False
+
     def add(self, learning: Any, rollout: Rollout) -> None:
         """Take what is left of a rollout. The collector has called any ``step`` at all but its last time."""
         learning.step(learning, rollout, rollout.length.item() - 1)

@@ -70,6 +70,9 @@ class Trajectories(Feed):
     def prepare(self) -> float:
         return self.setting("n_steps") - max(self.lengths.tolist())
 
+    def only_gathers(self, steps: int) -> bool:
+        return steps < self.prepare()
+
     def add(self, learning: Any, rollout: Rollout) -> None:
         count, n_steps = rollout.length.item(), self.setting("n_steps")
         if (needed := max(self.lengths.tolist()) + count) > self.steps[0].shape[1]:
