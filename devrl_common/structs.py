@@ -79,8 +79,8 @@ class Struct:
         return {name: value for name, value in vars(self).items() if name not in ("address", "_lent", "_numba_type_")}
 
     def set(self, name: str, value: Any) -> bool:
-        """Assign a field on both sides. False if its type differs, so that only a new struct can hold it."""
-        if type(value) is not type(getattr(self, name)):
+        """Assign a field on both sides. False if only a new struct can hold it: Numba may give it another type."""
+        if type(value) is not type(getattr(self, name)) or not isinstance(value, int | float | str | None):
             return False
         setattr(self, name, value)
         if "address" in vars(self):

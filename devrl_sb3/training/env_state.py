@@ -25,7 +25,8 @@ _NOT_STATE = frozenset(
     | {"results_writer", "t_start", "class_attributes", "remotes", "work_remotes", "processes", "envs"}
     | {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs"}
 )
-_CONSTANT = (gym.Space, EnvSpec, FunctionType, BuiltinFunctionType, MethodType, partial)
+#: Spaces are not among them: each has a generator, which an environment may draw from.
+_CONSTANT = (EnvSpec, FunctionType, BuiltinFunctionType, MethodType, partial)
 
 #: For each layer from the outermost in, the name of its class and its pickled attributes.
 Layers = list[tuple[str, bytes]]

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNo
 
 import devrl_sb3
 from devrl_sb3 import CACLA, NFAC, DivergenceError
-from tests.toys import ALL, CARTPOLE, CHEETAH, OURS, STOCK, Limbed, OnStep, acts, received, small, weights
+from tests.toys import ALL, CARTPOLE, CHEETAH, OURS, STOCK, Limbed, OnStep, Spaced, acts, received, small, weights
 
 LATE = [
     {"limb": "tail", "perceive": 3, "control": 9, "stochastic": True},
@@ -74,6 +74,7 @@ def test_with_other_settings(name, settings, tmp_path):
         short("Hopper-v5"),
         short("Ant-v5"),
         short(CARTPOLE),
+        lambda: Spaced(gym.spaces.Box(0, 1, (2,))),  # Its state is its space's generator.
         lambda: gym.wrappers.NormalizeObservation(gym.wrappers.TimeAwareObservation(short(CHEETAH)())),
         pytest.param(lambda: make_vec_env(CHEETAH, 2, vec_env_cls=SubprocVecEnv), marks=pytest.mark.slow),
     ],

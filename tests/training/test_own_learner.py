@@ -13,7 +13,7 @@ import pytest
 from devrl_sb3 import CACLA, NFAC, Actor, Agent, EachStep, Q, Replay, Search, Target, Trajectories, V, register, rule
 from devrl_sb3.toolkit import Count, Positive, bootstrap, fit, td_errors, uniform
 from devrl_sb3.training import registry
-from tests.toys import CARTPOLE, CHEETAH, Limbed, reloaded, small, weights
+from tests.toys import CARTPOLE, CHEETAH, Limbed, OnStep, reloaded, small, weights
 
 GUIDE = Path(__file__).parents[2] / "docs" / "your-learner.md"
 SOURCE = re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[0]
@@ -75,6 +75,16 @@ def test_a_global_that_has_changed_is_read_again(monkeypatch):
     monkeypatch.setitem(globals(), "STEP", 100.0)
     assert model.learn(10).state.total == 1010
     assert model.is_fused
+
+
+def test_a_setting_of_any_type_takes_effect_when_it_is_assigned():
+    def update(nets, batch, settings, state):
+        state.total += sum(settings.parts)
+
+    cls = learner(update, __annotations__={"parts": tuple[int, ...]}, parts=(1,))
+    model = small("", CARTPOLE, cls=cls)
+    model.learn(10, OnStep(lambda callback: setattr(model, "parts", (1, 100)) if callback.n_calls == 9 else None))
+    assert model.state.total == 8 + 2 * 101
 
 
 def test_a_rule_that_numba_cant_compile_runs_as_python_and_says_why():
