@@ -113,7 +113,7 @@ def test_the_kernels_run_from_a_read_only_install_and_are_cached(tmp_path, home_
     home = tmp_path / "home"
     home.mkdir() if home_is_writable else home.touch()
     program = (
-        "import devrl_sb3; from devrl_sb3.networks.machine import forward;"
+        "import devrl_sb3; from devrl_sb3.networks.state import forward;"
         "devrl_sb3.NFAC('MlpPolicy', 'Pendulum-v1').learn(200);"
         "print(devrl_sb3.__file__, len(forward.stats.cache_hits))"
     )
