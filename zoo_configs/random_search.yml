@@ -7,7 +7,7 @@ default:
 
 DevRL/CartPole-v0:
   policy: MlpPolicy
-  n_timesteps: 10_000_000
+  n_timesteps: 20_000_000
   sigma: 2
   policy_kwargs: {net_arch: []}
 
