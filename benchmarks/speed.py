@@ -31,7 +31,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from threadpoolctl import threadpool_limits
 
 import devrl_sb3
-from benchmarks import environments, studies
+from benchmarks import environments, studies, td3
 from benchmarks.learners import CHEETAH, learning, race, release, running, with_physics
 from devrl_sb3.cli import THREAD_VARIABLES
 from devrl_sb3.policies.thesis import MlpPolicy
@@ -226,6 +226,21 @@ def peers(repeats: int) -> None:
     show("ThesisDDPG, times SB3's DDPG's rate", seconds["SB3's DDPG"] / seconds["ThesisDDPG"], ".1f", "8")
 
 
+@one_core()
+def lean(repeats: int) -> None:
+    """TD3's microseconds a step in each library. 64 × 64 has batches of 128, and 256 × 256 of 256."""
+    for (width, batch_size, steps), env_id in product([(64, 128, 10_000), (256, 256, 1000)], (CHEETAH, "Hopper-v5")):
+        contenders = td3.contenders(env_id, width, batch_size)
+        counts = {name: steps // 10 if name in ("SB3", "SBX") and width == 64 else steps for name in contenders}
+        seconds = race(contenders, counts, repeats)
+        print(f"  {env_id.rpartition('/')[2]}, {width} × {width}")
+        for name, each in seconds.items():
+            show(f"  {name}", 1e6 * each, ",.0f")
+            if name != "LeanTD3":
+                floor = "1.5" if (name, width, env_id) == ("RLtools", 64, CHEETAH) else ""
+                show("    over LeanTD3's", each / seconds["LeanTD3"], ".2f", floor)
+
+
 def train(repeats: int) -> None:
     """A whole `devrl train` of NFAC on HalfCheetah, with start-up and evaluations, as a share of `learn`'s rate."""
     shares = []
@@ -315,6 +330,7 @@ PARTS: dict[str, Callable[[int], None]] = {
         untuned,
         checkpoint,
         peers,
+        lean,
         train,
         study,
         startup,

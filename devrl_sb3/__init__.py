@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from devrl_sb3.algorithms.cacla import CACLA
     from devrl_sb3.algorithms.cmaes import CMAES
     from devrl_sb3.algorithms.developing import DevDDPG, DevPPO, DevSAC, DevTD3
+    from devrl_sb3.algorithms.lean_td3 import LeanTD3
     from devrl_sb3.algorithms.nfac import NFAC
     from devrl_sb3.algorithms.nfacq import NFACQ
     from devrl_sb3.algorithms.penfac import PeNFAC
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from devrl_sb3.algorithms.sarsa import DeterministicAC, StochasticAC
     from devrl_sb3.algorithms.thesis_ddpg import ThesisDDPG
     from devrl_sb3.development.layer import DevelopmentalLayer
-    from devrl_sb3.networks.kinds import Actor, Q, Target, V
+    from devrl_sb3.networks.kinds import Actor, Q, QEnsemble, Target, V
     from devrl_sb3.training.agent import Agent
     from devrl_sb3.training.feeds.each_step import EachStep, EachStepWithNextAction
     from devrl_sb3.training.feeds.replay import Replay
@@ -42,8 +43,10 @@ __all__ = [
     "DivergenceError",
     "EachStep",
     "EachStepWithNextAction",
+    "LeanTD3",
     "PeNFAC",
     "Q",
+    "QEnsemble",
     "RandomSearch",
     "Replay",
     "Search",
@@ -65,6 +68,7 @@ ALGORITHM_NAMES = {
     "deterministic_ac": "DeterministicAC",
     "stochastic_ac": "StochasticAC",
     "thesis_ddpg": "ThesisDDPG",
+    "lean_td3": "LeanTD3",
     "cmaes": "CMAES",
     "random_search": "RandomSearch",
     "dev_ddpg": "DevDDPG",
@@ -76,6 +80,7 @@ ALGORITHM_NAMES = {
 _MODULES = {
     "Actor": "networks.kinds",
     "Q": "networks.kinds",
+    "QEnsemble": "networks.kinds",
     "Target": "networks.kinds",
     "V": "networks.kinds",
     "Agent": "training.agent",
@@ -100,6 +105,7 @@ _MODULES = {
     "RandomSearch": "algorithms.random_search",
     "StochasticAC": "algorithms.sarsa",
     "ThesisDDPG": "algorithms.thesis_ddpg",
+    "LeanTD3": "algorithms.lean_td3",
 }
 
 

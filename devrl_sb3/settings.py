@@ -5,9 +5,10 @@ import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, NotRequired, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
 from devrl_sb3.limits import check_limit
 
@@ -29,7 +30,32 @@ Fraction = Annotated[float, Field(ge=0, le=1), _NUMBER]
 PositiveFraction = Annotated[float, Field(gt=0, le=1), _NUMBER]
 Whole = Annotated[int, Field(ge=0), _NUMBER]
 Count = Annotated[int, Field(ge=1), _NUMBER]
-Rate = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER] | Callable[[float], float]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
+FractionUnderOne = Annotated[Fraction, Field(lt=1)]
+Value = TypeVar("Value")
+
+
+@with_config(extra="forbid")
+class Linear(TypedDict, Generic[Value]):
+    """A schedule as plain data: ``start`` until one share of training is done, then straight to ``end`` at another."""
+
+    start: Value
+    end: Value
+    start_fraction: NotRequired[Fraction]
+    end_fraction: NotRequired[Fraction]
+
+
+def _in_order(schedule: Linear[Any]) -> Linear[Any]:
+    if schedule.get("start_fraction", 0) >= schedule.get("end_fraction", 1):
+        raise ValueError("Input should have its start_fraction before its end_fraction")
+    return schedule
+
+
+_IN_ORDER = AfterValidator(_in_order)
+_Spread = Positive | list[Positive]
+
+Rate = NonNegative | Annotated[Linear[NonNegative], _IN_ORDER] | Callable[[float], float]
+Sigma = _Spread | Annotated[Linear[_Spread], _IN_ORDER] | Callable[[float], Any]
 
 #: As in RL Zoo, these may be ``lin_0.001``: from that value down to 0 at the end of training.
 SCHEDULES = ("learning_rate", "critic_learning_rate", "clip_range", "clip_range_vf", "delta_std")

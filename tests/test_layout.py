@@ -8,6 +8,7 @@ import pytest
 import devrl_sb3
 
 ROOT = Path(__file__).parents[1]
+LEARNERS = {path.stem for path in ROOT.glob("devrl_sb3/algorithms/[a-z]*.py")}
 #: Each may import from those after it.
 LAYERS = ["cli", "zoo", "study", "config", "algorithms", "training", "policies", "networks", "development", "maths"]
 
@@ -38,7 +39,7 @@ def test_the_bodies_need_no_learner(package):
     assert offending(package, ["devrl_sb3.", "torch.", "stable_baselines3."]) == []
 
 
-@pytest.mark.parametrize("name", ["cacla", "cmaes", "nfac", "nfacq", "penfac", "random_search", "sarsa", "thesis_ddpg"])
+@pytest.mark.parametrize("name", sorted(LEARNERS - {"developing"}))
 def test_a_learner_of_ours_uses_public_names_alone(name):
     path = ROOT / "devrl_sb3" / "algorithms" / f"{name}.py"
     ours = [each.split(".")[1:] for each in imports(path) if each.startswith("devrl_")]

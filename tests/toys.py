@@ -14,7 +14,7 @@ import devrl_sb3
 from devrl_sb3.settings import constructor_parameters
 
 SEARCHES = ["CMAES", "RandomSearch"]
-GRADIENT = ["NFAC", "PeNFAC", "NFACQ", "CACLA", "DeterministicAC", "StochasticAC", "ThesisDDPG"]
+GRADIENT = ["NFAC", "PeNFAC", "NFACQ", "CACLA", "DeterministicAC", "StochasticAC", "ThesisDDPG", "LeanTD3"]
 OURS = GRADIENT + SEARCHES
 STOCK = ["DevDDPG", "DevTD3", "DevSAC", "DevPPO"]
 ALL = OURS + STOCK
@@ -97,7 +97,7 @@ def small(name, env=None, policy="MlpPolicy", cls=None, **kwargs):
         "critic_iterations": 2,
         "n_epochs": 2,
     }
-    if name in ("ThesisDDPG", "DevDDPG", "DevTD3", "DevSAC"):
+    if name in ("ThesisDDPG", "LeanTD3", "DevDDPG", "DevTD3", "DevSAC"):
         settings["buffer_size"] = 200
     if name in ("DevDDPG", "DevTD3"):
         settings["action_noise"] = NormalActionNoise(np.zeros(env.action_space.shape), 0.1)

@@ -87,8 +87,8 @@ class NFAC(Agent):
         return errors
 
     def check_settings(self) -> None:
-        if self.trace in NEED_DENSITIES and self.exploration != "gaussian":
-            raise ValueError(f"NFAC: trace={self.trace!r} needs densities, so exploration='gaussian'")
+        if self.trace in NEED_DENSITIES:
+            self.require_densities(f"trace={self.trace!r}")
         if self.off_policy == "actor" and self.trace is None:
             raise ValueError("NFAC: off_policy='actor' needs a trace")
         if self.off_policy == "actor" and self.actor_rule == "a3c":

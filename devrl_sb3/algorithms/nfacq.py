@@ -11,8 +11,8 @@ from devrl_sb3.toolkit import (
     Count,
     Episodes,
     Fraction,
-    Positive,
     Rate,
+    Sigma,
     Trace,
     bootstrap,
     climb_q,
@@ -52,7 +52,7 @@ class NFACQ(Agent):
     """
 
     critic_learning_rate: Rate = 3e-3
-    sigma: Positive = 0.3
+    sigma: Sigma = 0.3
     actor_rule: Literal["gradient", "sign"] = "gradient"
     next_value: Literal["policy", "taken", "mean"] | None = None
     gae_lambda: Fraction = 0.0
@@ -90,13 +90,13 @@ class NFACQ(Agent):
         return self.gae_lambda > 0 and self.trace in NEED_DENSITIES
 
     def check_settings(self) -> None:
-        if self.needs_densities and self.exploration != "gaussian":
-            raise ValueError(f"NFACQ: trace={self.trace!r} needs densities, so exploration='gaussian'")
+        if self.needs_densities:
+            self.require_densities(f"trace={self.trace!r}")
         if self.gae_lambda > 0 and (self.next_value not in (None, "mean") or self.trace is None):
             raise ValueError("NFACQ: gae_lambda > 0 needs next_value='mean' and a trace")
         if self.invert_gradients and self.actor_rule != "gradient":
             raise ValueError("NFACQ: invert_gradients=True needs actor_rule='gradient'")
-        self.require_linear_output("invert_gradients")
+        self.require_output("linear", "invert_gradients")
 
 
 @either_way

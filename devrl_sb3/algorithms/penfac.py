@@ -13,6 +13,7 @@ from devrl_sb3.toolkit import (
     Fraction,
     Positive,
     Rate,
+    Sigma,
     count,
     fit,
     gae,
@@ -44,7 +45,7 @@ class PeNFAC(Agent):
     """
 
     critic_learning_rate: Rate = 2e-3
-    sigma: Positive = 0.15
+    sigma: Sigma = 0.15
     gae_lambda: Fraction = 0.85
     episodes_per_update: Count = 5
     critic_iterations: Count = 10

@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from devrl_sb3 import Actor, Agent, EachStepWithNextAction, Q, register, rule
-from devrl_sb3.toolkit import Count, Positive, Rate, Steps, bootstrap, climb_q, count, either_way, fit, mean_q
+from devrl_sb3.toolkit import (
+    Count,
+    Rate,
+    Sigma,
+    Steps,
+    batch_divisor,
+    bootstrap,
+    climb_q,
+    count,
+    either_way,
+    fit,
+    mean_q,
+)
 
 
 @either_way
@@ -24,7 +36,7 @@ class DeterministicAC(Agent):
     """
 
     learning_rate: Rate = 1e-4
-    sigma: Positive = 0.3
+    sigma: Sigma = 0.3
     invert_gradients: bool = False
 
     networks = {"actor": Actor(), "critic": Q()}
@@ -37,7 +49,7 @@ class DeterministicAC(Agent):
         return errors
 
     def check_settings(self) -> None:
-        self.require_linear_output("invert_gradients")
+        self.require_output("linear", "invert_gradients")
 
 
 @register("stochastic_ac", search={"n_draws": count(2, 30)})
@@ -48,7 +60,7 @@ class StochasticAC(Agent):
     """
 
     learning_rate: Rate = 1e-4
-    sigma: Positive = 0.3
+    sigma: Sigma = 0.3
     n_draws: Count = 10
 
     networks = {"actor": Actor(), "critic": Q()}
@@ -59,11 +71,9 @@ class StochasticAC(Agent):
         errors = sarsa(nets, batch, settings.gamma)
         proposed = nets.actor.forward(batch.obs)
         advantages = nets.critic.forward(batch.obs, batch.action) - mean_q(nets, batch.obs, proposed, settings.n_draws)
-        nets.actor.descend(
-            advantages[:, None] * (proposed - batch.action) / np.float32(settings.sigma**2 * len(proposed))
-        )
+        divisor = settings.sigma**2 * batch_divisor(nets.actor, len(proposed))
+        nets.actor.descend(advantages[:, None] * (proposed - batch.action) / divisor)
         return errors
 
     def check_settings(self) -> None:
-        if self.exploration != "gaussian":
-            raise ValueError("StochasticAC follows a Gaussian's gradient: exploration should be 'gaussian'")
+        self.require_densities("following a Gaussian's gradient")

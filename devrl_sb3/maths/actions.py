@@ -17,6 +17,27 @@ def inverted(ascent: np.ndarray, actions: np.ndarray) -> np.ndarray:
 
 
 @jit_in_place
+def penalize_saturation(ascent: np.ndarray, actions: np.ndarray, penalty: float) -> None:
+    """Add, in place, the gradient of −penalty × z² with respect to a = tanh z. It doesn't vanish as a nears ±1."""
+    for row in range(actions.shape[0]):
+        for column in range(actions.shape[1]):
+            action = actions[row, column]
+            if abs(action) < 1:
+                ascent[row, column] -= penalty * np.log((1 + action) / (1 - action)) / (1 - action * action)
+
+
+@jit
+def smoothed(actions: np.ndarray, spread: float, limit: float, rng: np.random.Generator) -> np.ndarray:
+    """TD3's target actions: with Gaussian noise that is clipped to ±``limit``, and then clipped to the bounds."""
+    noisy = np.empty_like(actions)
+    for row in range(actions.shape[0]):
+        for column in range(actions.shape[1]):
+            noise = min(max(spread * rng.standard_normal(), -limit), limit)
+            noisy[row, column] = np.minimum(np.maximum(actions[row, column] + noise, -1.0), 1.0)
+    return noisy
+
+
+@jit_in_place
 def to_bounds(
     actions: np.ndarray, low: np.ndarray, high: np.ndarray, mask: np.ndarray, neutral: np.ndarray, sent: np.ndarray
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import llvmlite.binding
 import numpy as np
 from numba import types
-from numba.extending import get_cython_function_address
+from numba.extending import get_cython_function_address, overload
 from scipy import special
 
 from devrl_common.kernel_cache import JIT_IS_DISABLED
@@ -24,6 +24,21 @@ def _from_scipy(name: str) -> Any:
 _quantile = _from_scipy("ndtri")
 _quantile_of_log = _from_scipy("ndtri_exp")
 _FAR_TAIL = -35.0  # Standard deviations beyond which Φ nears the smallest float64.
+_LARGEST_QUANTILE = 8.0  # Soon beyond it Φ rounds to 1, whose quantile is infinite.
+
+
+def _sigma_at(sigmas: Any, row: int, column: int) -> float:
+    """Of one number for all, one for each action, or a row of those for each sample."""
+    return sigmas[(row, column)[2 - sigmas.ndim :]] if np.ndim(sigmas) else sigmas
+
+
+@overload(_sigma_at, strict=False)
+def _(sigmas: Any, row: Any, column: Any) -> Any:
+    return (
+        lambda sigmas, row, column: sigmas,
+        lambda sigmas, row, column: sigmas[column],
+        lambda sigmas, row, column: sigmas[row, column],
+    )[getattr(sigmas, "ndim", 0)]
 
 
 @inner_loop
@@ -37,14 +52,14 @@ def _far_log_cdf(z: float) -> float:
 
 
 @jit
-def truncated_gaussian(proposed: np.ndarray, sigma: float, uniforms: np.ndarray) -> np.ndarray:
+def truncated_gaussian(proposed: np.ndarray, sigmas: Any, uniforms: np.ndarray) -> np.ndarray:
     """Draws of N(u, σ²) truncated to [-1, 1], as its quantiles at ``uniforms``: exact, however far out u lies."""
     actions = np.empty(proposed.shape, np.float32)
     for row in range(proposed.shape[0]):
         for column in range(proposed.shape[1]):
             # Mirror the problem so that the bounds lie in the lower tail, where Φ keeps its precision.
             side = 1.0 if proposed[row, column] >= 0.0 else -1.0
-            mean = side * proposed[row, column]
+            mean, sigma = side * proposed[row, column], _sigma_at(sigmas, row, column)
             level = uniforms[row, column] if side > 0.0 else 1.0 - uniforms[row, column]
             low, high = (-1.0 - mean) / sigma, (1.0 - mean) / sigma
             if high > _FAR_TAIL:
@@ -56,6 +71,32 @@ def truncated_gaussian(proposed: np.ndarray, sigma: float, uniforms: np.ndarray)
     return actions
 
 
+@jit
+def clipped_gaussian(proposed: np.ndarray, sigmas: Any, uniforms: np.ndarray, bound: float) -> np.ndarray:
+    """Draws of N(u, σ²), as its quantiles at ``uniforms``. Those beyond a bound land on it."""
+    actions = np.empty(proposed.shape, np.float32)
+    for row in range(proposed.shape[0]):
+        for column in range(proposed.shape[1]):
+            action = proposed[row, column] + _sigma_at(sigmas, row, column) * _quantile(uniforms[row, column], 0)
+            actions[row, column] = np.minimum(np.maximum(action, -bound), bound)
+    return actions
+
+
+@jit
+def correlate(uniforms: np.ndarray, earlier: np.ndarray, correlation: float) -> None:
+    """Make each of these rows follow the next, and the last follow ``earlier``, in place. They stay uniform.
+
+    Their normal quantiles are then an autoregressive process, the discrete form of Ornstein and Uhlenbeck's.
+    """
+    own_share = math.sqrt(1 - correlation**2)
+    for column in range(uniforms.shape[1]):
+        z = _quantile(earlier[column], 0)
+        for row in range(len(uniforms) - 1, -1, -1):
+            z = correlation * z + own_share * _quantile(uniforms[row, column], 0)
+            z = min(max(z, -_LARGEST_QUANTILE), _LARGEST_QUANTILE)
+            uniforms[row, column] = _cdf(z)
+
+
 @inner_loop
 def _log_cdf(z: float) -> float:
     if z > 0:
@@ -64,13 +105,13 @@ def _log_cdf(z: float) -> float:
 
 
 @jit
-def log_density(actions: np.ndarray, proposed: np.ndarray, sigma: float, is_open: np.ndarray) -> np.ndarray:
+def log_density(actions: np.ndarray, proposed: np.ndarray, sigmas: Any, is_open: np.ndarray) -> np.ndarray:
     """log μ(a | s) of the truncated Gaussian, summed over the dimensions where ``is_open``. Shape (B,)."""
     densities = np.zeros(len(actions))
     for row in range(actions.shape[0]):
         for column in range(actions.shape[1]):
             if is_open[row, column]:
-                mean = np.float64(proposed[row, column])
+                mean, sigma = np.float64(proposed[row, column]), _sigma_at(sigmas, row, column)
                 upper, lower = _log_cdf((1 - abs(mean)) / sigma), _log_cdf((-1 - abs(mean)) / sigma)
                 log_mass = upper + math.log(-math.expm1(lower - upper))
                 z = (actions[row, column] - mean) / sigma

@@ -6,7 +6,8 @@ transition after which the trajectory does not go on.
 
 import numpy as np
 
-from devrl_sb3.jit import jit, jit_in_place
+from devrl_sb3.jit import inner_loop, jit, jit_in_place
+from devrl_sb3.maths.hardware import prefetch
 
 #: Observations, actions, rewards, next observations, terminated, cut.
 Transitions = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -35,6 +36,13 @@ def remember(memory: Transitions, cursor: np.ndarray, step: Transitions) -> tupl
     return position, len(rewards) if cursor[1] else cursor[0], cursor[1] > 0
 
 
+@inner_loop
+def _prefetch_row(array: np.ndarray, row: int, width: int) -> None:
+    """Its two ends. The processor sees for itself when a long one is read in order."""
+    prefetch(array, row * width)
+    prefetch(array, (row + 1) * width - 1)
+
+
 @jit
 def recall(memory: Transitions, size: int, newest: int, uniforms: np.ndarray, n_steps: int) -> Sample:
     """A row for each uniform number: a transition, followed along its trajectory for ``n_steps`` at most."""
@@ -43,12 +51,23 @@ def recall(memory: Transitions, size: int, newest: int, uniforms: np.ndarray, n_
     first, last = np.empty((rows, width), observations.dtype), np.empty((rows, width), observations.dtype)
     taken, earned = np.empty((rows, actions.shape[2]), np.float32), np.zeros((rows, n_steps), np.float32)
     absorbed, lengths = np.empty(rows, np.bool_), np.empty(rows, np.int64)
-    for row in range(len(uniforms)):
-        start, env = divmod(int(uniforms[row] * (size * n_envs)), n_envs)
+    places = np.empty(rows, np.int64)
+    # A large memory is in no cache, and fetching all of a batch at once takes little longer than one row.
+    for row in range(rows):
+        places[row] = place = int(uniforms[row] * (size * n_envs))
+        ahead = min(place + (n_steps - 1) * n_envs, rewards.size - 1)
+        _prefetch_row(observations, place, width)
+        _prefetch_row(following, ahead, width)
+        _prefetch_row(actions, place, actions.shape[2])
+        prefetch(rewards, place)
+        prefetch(terminated, place)
+        prefetch(cut, place)
+    for row in range(rows):
+        start, env = divmod(places[row], n_envs)
         end, length = start, 1
         earned[row, 0] = rewards[start, env]
         while length < earned.shape[1] and end != newest and not (terminated[end, env] or cut[end, env]):
-            end = (end + 1) % capacity
+            end = end + 1 if end + 1 < capacity else 0
             earned[row, length] = rewards[end, env]
             length += 1
         for i in range(width):

@@ -8,6 +8,7 @@ from stable_baselines3.common.utils import polyak_update, update_learning_rate
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED, NO_ROWS, Network
+from devrl_sb3.networks.optimizers import UNLIMITED, clip_factor
 from devrl_sb3.networks.perceptron import Perceptron
 
 
@@ -16,6 +17,7 @@ class AutogradNetwork(Network):
         self.module, self.resting = module, module.resting_weights()
         self._parameters = list(module.parameters())
         self._trainable = [each.requires_grad for each in self._parameters]
+        self.gradient_limit = np.full(1, UNLIMITED)
         self._first = module.linears[0].weight
 
     def forward(self, observations: np.ndarray, actions: np.ndarray = NO_ROWS) -> np.ndarray:
@@ -55,8 +57,11 @@ class AutogradNetwork(Network):
         optimizer.zero_grad()
         self._output.backward(self._tensor(output_gradient).reshape(self._output.shape))
         gradients = [parameter.grad for parameter in self.module.parameters() if parameter.grad is not None]
-        if not torch.nn.utils.get_total_norm(gradients).square().isfinite():
+        if not (norm := torch.nn.utils.get_total_norm(gradients)).square().isfinite():
             raise DivergenceError(ACTOR_DIVERGED if self.module.role == "actor" else CRITIC_DIVERGED)
+        if (factor := clip_factor(norm.item(), self.gradient_limit[0], self.module.typical_norm())) < 1:
+            for gradient in gradients:
+                gradient.mul_(factor)
         optimizer.step()
 
     def action_gradient(self) -> np.ndarray:
@@ -75,6 +80,7 @@ class AutogradNetwork(Network):
         assert self.module.optimizer is not None
         self.module.draw_weights(self.module.body.rng)
         self.module.optimizer.state.clear()
+        self.module.typical_norm()[0] = 0
 
     def open_actions(self) -> float:
         return float(self.module.body.motors.shares.sum())

@@ -16,7 +16,7 @@ from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimize
 
 from devrl_common.structs import Kernel, Struct, StructType, compile_methods
 from devrl_sb3.development.layer import DevelopmentalLayer
-from devrl_sb3.networks import kernels, state
+from devrl_sb3.networks import kernels, optimizers, state
 from devrl_sb3.networks.network import NO_ROWS, Network
 from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron
@@ -56,6 +56,7 @@ def obstacle(module: Perceptron) -> str | None:
         "it has a custom layer": (
             type(module) is not Perceptron
             or any(type(each) is not nn.Linear for each in module.dense)
+            or any(map(_is_custom_norm, module.layer_norms))
             or type(module.normalizer) not in (Normalizer, type(None))
             or any(type(each) is not DevelopmentalLayer for each in module.body.children())
             or any("forward" in vars(each) for each in module.modules())
@@ -72,6 +73,10 @@ def obstacle(module: Perceptron) -> str | None:
         "some of its weights are frozen": optimizer is not None and not all(each.requires_grad for each in parameters),
     }
     return next((reason for reason, applies in obstacles.items() if applies), None)
+
+
+def _is_custom_norm(norm: nn.Module) -> bool:
+    return type(norm) is not nn.LayerNorm or norm.elementwise_affine or norm.eps != kernels.LAYER_VARIANCE_FLOOR
 
 
 def _hook_tables(module: Perceptron) -> list[dict[int, Any]]:
@@ -113,13 +118,15 @@ class CompiledNetwork(Struct, Network):
         weights = np.concatenate([parameter.detach().numpy().ravel() for parameter in self._parameters])
         for parameter, view in zip(self._parameters, module.split(weights).values(), strict=True):
             parameter.data = view
-        self.resting = module.resting_weights()
+        self.resting, limit = module.resting_weights(), np.full(1, optimizers.UNLIMITED)
         spreads = np.concatenate([np.full(each.numel(), spread) for each, spread in module.spreads().items()])
         nothing = np.empty(0, np.float32)
         core = Struct(
             weights=weights,
             **_layout(module),
             **self._bind_optimizer(len(weights)),
+            gradient_limit=limit,
+            typical_norm=module.typical_norm(),
             spreads=spreads,
             resting=self.resting,
             rng=body.rng,
@@ -133,6 +140,7 @@ class CompiledNetwork(Struct, Network):
         is_trained = module.optimizer is not None
         super().__init__(
             core=core,
+            gradient_limit=limit,
             no_rows=NO_ROWS,
             # Its type tells compiled code whether an output is a matrix or a vector.
             output_shape=(-1, module.sizes[-1]) if module.role == "actor" else (-1,),
@@ -144,7 +152,7 @@ class CompiledNetwork(Struct, Network):
         # What `is_stale` looks at, laid out so that it costs little: it runs after every callback.
         self._addresses = list(map(torch.Tensor.data_ptr, self._parameters))
         self._hook_tables = _hook_tables(module)
-        self._children = [each._modules for each in (module, module.dense, module.activations)]
+        self._children = [each._modules for each in (module, module.dense, module.layer_norms, module.activations)]
         self._children_then = [each.copy() for each in self._children]
         self._parameters_then = [(grad, *map(copy, hooks)) for grad, *hooks in map(_PARAMETER_STATE, self._parameters)]
 
@@ -192,7 +200,7 @@ class CompiledNetwork(Struct, Network):
         self.observe_kernel.call(self.core, as_rows(observations))
 
     def polyak_update(self, source: Self, tau: float) -> None:
-        kernels.polyak_update(self.core.weights, source.core.weights, tau)
+        optimizers.polyak_update(self.core.weights, source.core.weights, tau)
 
     def reset(self) -> None:
         state.reset(self.core)
@@ -201,8 +209,7 @@ class CompiledNetwork(Struct, Network):
         return float(self.core.motors.sum())
 
     def set_learning_rate(self, rate: float) -> None:
-        self.core.rate[0] = rate
-        _tell_optimizer(self, rate)
+        self.core.rate[0] = self.options["lr"] = rate
 
     def acts_as_module(self) -> bool:
         """Whether the module still has the memory and the layers that it had, and no hook."""
@@ -253,22 +260,15 @@ class CompiledNetwork(Struct, Network):
         }
 
 
-def _tell_optimizer(network: CompiledNetwork, rate: float) -> None:
-    """Compiled code can't reach torch's copy of the rate. Its agent sets it again after each rollout."""
-    network.options["lr"] = rate
-
-
-overload(_tell_optimizer, strict=False)(lambda network, rate: lambda network, rate: None)
-compile_methods(CompiledNetwork, *Network.__abstractmethods__)
+compile_methods(CompiledNetwork, *Network.__abstractmethods__ - {"set_learning_rate"})
 
 
 def _layout(module: Perceptron) -> dict[str, Any]:
     activations = [_ACTIVATIONS[type(each)] for each in module.activations]
     activations.append(kernels.TANH if module.squash else kernels.LINEAR)
-    normalizer = module.normalizer
+    normalizer, normalizes = module.normalizer, np.arange(len(activations)) < len(module.layer_norms)
     return {
-        "layers": np.column_stack([list(pairwise(module.sizes)), activations]),
-        "units": sum(module.sizes),
+        "layers": np.column_stack([list(pairwise(module.sizes)), activations, normalizes]),
         "neutral": module.body.motors.neutral.numpy() if module.role == "actor" else np.empty(0, np.float32),
         "statistics": np.empty((3, 0)) if normalizer is None else normalizer.statistics.numpy(),
         "clip": math.inf if normalizer is None else normalizer.clip,

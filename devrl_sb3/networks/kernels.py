@@ -1,7 +1,7 @@
 """The arithmetic of a small perceptron, compiled.
 
 ``weights`` holds each layer's matrix (outputs × inputs) and then its bias, as torch lays them out. A ``tape`` holds the
-input and then each layer's output, B rows each, and then `spare_size` more numbers.
+input and then each layer's output, B rows each, then spare room, and then what layer normalisation keeps.
 A mask has a row for each sample, one for all, or none.
 """
 
@@ -10,25 +10,40 @@ from typing import Any
 import numpy as np
 
 from devrl_sb3.jit import inner_loop, jit, jit_in_place
+from devrl_sb3.maths.hardware import BLOCK, transpose_block
 from devrl_sb3.networks.blas import FIRST, NEITHER, SECOND, matmul
 
 LINEAR, LEAKY_RELU, RELU, TANH, LECUN_TANH = range(5)
-VARIANCE_FLOOR = 1e-9
+VARIANCE_FLOOR, LAYER_VARIANCE_FLOOR = 1e-9, 1e-5
 
 _LEAK = np.float32(0.01)
 _ROOT_3 = np.float32(np.sqrt(3))
 _ZERO, _ONE = np.float32(0), np.float32(1)
-# The moments of a weight with no gradient decay into denormal numbers, on which a processor is many times slower.
-_NEGLIGIBLE = np.float32(1e-30)
 # OpenBLAS has quicker kernels for products of up to this many multiplications, if the second factor is not transposed.
-_SMALL_PRODUCT, _SMALL_MATRIX = 1_000_000, 8192
+_SMALL_PRODUCT, _SMALL_MATRIX = 1_000_000, 32_768
 # A loop along one short row is mostly its remainder. This many rows of any length fill whole vector registers.
 _TILE = 16
 
 
 @inner_loop
-def spare_size(units: int) -> int:
-    return _SMALL_MATRIX + 2 * _TILE * units
+def _units(layers: np.ndarray) -> int:
+    units = layers[0, 0]
+    for layer in range(len(layers)):
+        units += layers[layer, 1]
+    return units
+
+
+@inner_loop
+def _end_of_spare(layers: np.ndarray, rows: int) -> int:
+    return (rows + 2 * _TILE) * _units(layers) + _SMALL_MATRIX
+
+
+@inner_loop
+def tape_size(layers: np.ndarray, rows: int) -> int:
+    size = _end_of_spare(layers, rows)
+    for layer in range(len(layers)):
+        size += layers[layer, 3] * rows * (layers[layer, 1] + 1)
+    return size
 
 
 @inner_loop
@@ -86,6 +101,44 @@ def _through_activation(gradient: np.ndarray, output: np.ndarray, activation: in
 
 
 @inner_loop
+def _normalize_rows(x: np.ndarray, width: Any, kept: np.ndarray) -> None:
+    """In place, each to a mean of 0 and a variance of 1. ``kept`` gets the result, and then each row's factor."""
+    factors, share = kept[len(x) :], _ONE / np.float32(width)
+    rows = np.uintp(len(factors))
+    # A loop over the rows for each stage, so that the processor works on several rows at once.
+    for row in range(rows):
+        total = _ZERO
+        for i in range(width):
+            total += x[row * width + i]
+        factors[row] = total * share
+    for row in range(rows):
+        mean, squares = factors[row], _ZERO
+        for i in range(width):
+            kept[row * width + i] = centred = x[row * width + i] - mean
+            squares += centred * centred
+        factors[row] = squares
+    for row in range(rows):
+        factors[row] = _ONE / np.sqrt(factors[row] * share + np.float32(LAYER_VARIANCE_FLOOR))
+    for row in range(rows):
+        factor = factors[row]
+        for i in range(width):
+            x[row * width + i] = kept[row * width + i] = kept[row * width + i] * factor
+
+
+@inner_loop
+def _through_normalization(gradient: np.ndarray, width: Any, kept: np.ndarray) -> None:
+    factors, share = kept[len(gradient) :], _ONE / np.float32(width)
+    for row in range(np.uintp(len(factors))):
+        start, total, along = row * width, _ZERO, _ZERO
+        for i in range(width):
+            total += gradient[start + i]
+            along += gradient[start + i] * kept[start + i]
+        mean, slope, factor = total * share, along * share, factors[row]
+        for i in range(width):
+            gradient[start + i] = factor * (gradient[start + i] - mean - slope * kept[start + i])
+
+
+@inner_loop
 def apply_mask(x: np.ndarray, width: int, start: int | np.intp, mask: np.ndarray) -> None:
     """To the columns from ``start`` on, of a flat matrix."""
     rows = len(x) // width
@@ -137,6 +190,27 @@ def _dense_row(x: np.ndarray, parameters: np.ndarray, y: np.ndarray, inputs: Any
 
 
 @inner_loop
+def _transpose(source: np.ndarray, target: np.ndarray, rows: int, columns: int) -> None:
+    if min(rows, columns) < BLOCK:
+        for column in range(columns):
+            for row in range(rows):
+                target[np.uintp(column * rows + row)] = source[np.uintp(row * columns + column)]
+        return
+    for top in range(0, rows, BLOCK):
+        for left in range(0, columns, BLOCK):
+            row, column = min(top, rows - BLOCK), min(left, columns - BLOCK)  # The last blocks overlap others.
+            transpose_block(source[row * columns + column :], columns, target[column * rows + row :], rows)
+
+
+@inner_loop
+def _product(x: np.ndarray, matrix: np.ndarray, y: np.ndarray, rows: int, width: int, wide: int, order: int) -> None:
+    """y = x M, from rows of ``width`` to rows of ``wide``."""
+    block = _rows_at_once(rows, width * wide)
+    for first in range(0, rows, block):
+        matmul(x[first * width :], matrix, y[first * wide :], min(block, rows - first), width, wide, order, False)
+
+
+@inner_loop
 def _dense(
     x: np.ndarray, parameters: np.ndarray, y: np.ndarray, rows: int, inputs: int, outputs: int, spare: np.ndarray
 ) -> None:
@@ -152,21 +226,8 @@ def _dense(
     _repeat_start(tile, outputs, len(tile))
     if outputs > 1 and size <= _SMALL_MATRIX and rows >= _TILE:
         matrix, transposed = spare[len(tile) :], NEITHER
-        for i in range(inputs):
-            for output in range(outputs):
-                matrix[np.uintp(i * outputs + output)] = parameters[np.uintp(output * inputs + i)]
-    block = _rows_at_once(rows, size)
-    for first in range(0, rows, block):
-        matmul(
-            x[first * inputs :],
-            matrix,
-            y[first * outputs :],
-            min(block, rows - first),
-            inputs,
-            outputs,
-            transposed,
-            False,
-        )
+        _transpose(parameters, matrix, outputs, inputs)
+    _product(x, matrix, y, rows, inputs, outputs, transposed)
     for first in range(0, len(y), len(tile)):
         part = y[first : first + len(tile)]
         for i in range(len(part)):
@@ -227,18 +288,7 @@ def _input_gradient(
             for i in range(np.uintp(inputs)):
                 dx[i] += factor * parameters[start + i]
         return
-    block = _rows_at_once(rows, outputs * inputs)
-    for first in range(0, rows, block):
-        matmul(
-            dy[first * outputs :],
-            parameters,
-            dx[first * inputs :],
-            min(block, rows - first),
-            outputs,
-            inputs,
-            NEITHER,
-            False,
-        )
+    _product(dy, parameters, dx, rows, outputs, inputs, NEITHER)
 
 
 @inner_loop
@@ -255,11 +305,14 @@ def forward(
     neutral: np.ndarray,
     output: np.ndarray,
 ) -> None:
-    """Into the flat ``output``. Each row of ``layers`` is (inputs, outputs, activation). An actor has a ``neutral``."""
+    """Into the flat ``output``. An actor has a ``neutral``.
+
+    Each row of ``layers`` holds its inputs, its outputs, its activation, and whether it normalises before that.
+    """
     rows, width = observations.shape
     if layers[0, 0] != width + actions.shape[1] or (actions.size and len(actions) != rows):
         raise ValueError("the observations and actions don't fit this network")
-    start, end, offset = 0, rows * layers[0, 0], 0
+    start, end, offset, kept = 0, rows * layers[0, 0], 0, _end_of_spare(layers, rows)
     x, spare = tape[:end], tape[rows * _units(layers) :]
     _read_input(x, observations, actions, statistics, clip, spare)
     apply_mask(x, layers[0, 0], np.intp(0), sensor_mask)
@@ -269,6 +322,9 @@ def forward(
         inputs, outputs, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
         size, y = outputs * (inputs + 1), tape[end : end + rows * outputs]
         _dense(tape[start:end], weights[offset : offset + size], y, rows, inputs, outputs, spare)
+        if layers[layer, 3]:
+            _normalize_rows(y, np.uintp(outputs), tape[kept : kept + len(y) + rows])
+            kept += len(y) + rows
         _activate(y, activation)
         start, end, offset = end, end + rows * outputs, offset + size
     last = tape[start:end]
@@ -282,14 +338,6 @@ def forward(
 
 
 @inner_loop
-def _units(layers: np.ndarray) -> int:
-    units = layers[0, 0]
-    for layer in range(len(layers)):
-        units += layers[layer, 1]
-    return units
-
-
-@inner_loop
 def backward(
     weights: np.ndarray,
     layers: np.ndarray,
@@ -299,15 +347,15 @@ def backward(
     output_gradient: np.ndarray,
     output_mask: np.ndarray,
     gradient: np.ndarray,
-) -> bool:
-    """Back-propagate through ``tape`` into ``adjoints``, which has its layout. False if the result is not finite.
+) -> float:
+    """Back-propagate through ``tape`` into ``adjoints``, which has its layout. Returns the gradient's norm.
 
     It fills ``gradient``, which has the layout of ``weights``. If that is empty, it goes on to the input instead.
     """
     outputs = layers[-1, 1]
     if len(output_gradient) != rows * outputs:
         raise ValueError("the gradient doesn't fit the latest call's output")
-    end, offset = rows * _units(layers), len(weights)
+    end, offset, kept = rows * _units(layers), len(weights), tape_size(layers, rows)
     last, spare = adjoints[end - rows * outputs : end], tape[end:]
     for i in range(len(last)):
         last[i] = output_gradient[i]
@@ -317,6 +365,9 @@ def backward(
         start, size = end - rows * outputs, outputs * (inputs + 1)
         before, dy, offset = start - rows * inputs, adjoints[start:end], offset - size
         _through_activation(dy, tape[start:end], activation)
+        if layers[layer, 3]:
+            kept -= len(dy) + rows
+            _through_normalization(dy, np.uintp(outputs), tape[kept : kept + len(dy) + rows])
         if len(gradient):
             _weight_gradient(tape[before:start], dy, gradient[offset : offset + size], rows, inputs, outputs, spare)
         if layer > 0 or len(gradient) == 0:
@@ -325,69 +376,7 @@ def backward(
     squares = _ZERO
     for i in range(len(gradient)):
         squares += gradient[i] * gradient[i]
-    return bool(np.isfinite(squares))
-
-
-@inner_loop
-def adam(
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    state: np.ndarray,
-    steps: np.ndarray,
-    rate: float,
-    beta1: float,
-    beta2: float,
-    epsilon: float,
-) -> None:
-    """One step of ``torch.optim.Adam``. The rows of ``state`` are its first and second moments."""
-    for i in range(len(steps)):
-        steps[i] += 1
-    step_size = np.float32(rate / (1.0 - beta1 ** np.float64(steps[0])))
-    correction = np.float32(1.0 / np.sqrt(1.0 - beta2 ** np.float64(steps[0])))
-    keep1, take1, keep2, take2 = np.float32(beta1), np.float32(1 - beta1), np.float32(beta2), np.float32(1 - beta2)
-    floor, first, second = np.float32(epsilon), state[0], state[1]
-    for i in range(len(weights)):
-        mean = keep1 * first[i] + take1 * gradient[i]
-        square = keep2 * second[i] + take2 * gradient[i] * gradient[i]
-        first[i] = mean if abs(mean) > _NEGLIGIBLE else _ZERO
-        second[i] = square if square > _NEGLIGIBLE else _ZERO
-        weights[i] -= step_size * mean / (np.sqrt(square) * correction + floor)
-
-
-@inner_loop
-def sgd(weights: np.ndarray, gradient: np.ndarray, rate: float) -> None:
-    for i in range(len(weights)):
-        weights[i] -= np.float32(rate) * gradient[i]
-
-
-@inner_loop
-def rprop(
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    state: np.ndarray,
-    steps: np.ndarray,
-    shrink: float,
-    grow: float,
-    smallest: float,
-    largest: float,
-) -> None:
-    """One step of ``torch.optim.Rprop``. The rows of ``state`` are the previous gradient and the step size."""
-    for i in range(len(steps)):
-        steps[i] += 1
-    previous, size = state[0], state[1]
-    for i in range(len(weights)):
-        agreement = gradient[i] * previous[i]
-        factor = np.float32(grow if agreement > 0 else shrink if agreement < 0 else 1.0)
-        size[i] = min(max(size[i] * factor, np.float32(smallest)), np.float32(largest))
-        previous[i] = _ZERO if agreement < 0 else gradient[i]
-        weights[i] -= np.sign(previous[i]) * size[i]
-
-
-@jit_in_place
-def polyak_update(target: np.ndarray, source: np.ndarray, tau: float) -> None:
-    share = np.float32(tau)
-    for i in range(len(target)):
-        target[i] += share * (source[i] - target[i])
+    return np.sqrt(np.float64(squares))
 
 
 @jit

@@ -27,6 +27,15 @@ class Q(Kind):
     role = "q"
 
 
+class QEnsemble(Kind):
+    """As many `Q` as ``policy_kwargs={"n_critics": ...}`` says. After the first, their names end in ``_2`` and so on.
+
+    A `Target` of it is one for each.
+    """
+
+    role = "q ensemble"
+
+
 @dataclass
 class Target(Kind):
     """Starts as a copy of the network of this name, and moves only by ``polyak_update``."""

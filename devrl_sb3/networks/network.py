@@ -23,6 +23,8 @@ class Network(ABC):
     module: Perceptron
     #: For each weight, whether it is frozen or serves only locked dimensions.
     resting: np.ndarray
+    #: Its one element is the largest norm of a gradient, or else ``UNLIMITED`` or ``AUTOMATIC``.
+    gradient_limit: np.ndarray
 
     def __reduce__(self) -> tuple[type, tuple[Perceptron]]:
         return type(self), (self.module,)  # A copy binds to its own module's memory.
@@ -37,7 +39,7 @@ class Network(ABC):
 
     @abstractmethod
     def descend(self, output_gradient: np.ndarray) -> None:
-        """Back-propagate ∂loss/∂output through the latest ``forward``, and take one optimiser step."""
+        """Back-propagate ∂loss/∂output through the latest ``forward``, clip, and take one optimiser step."""
 
     @abstractmethod
     def action_gradient(self) -> np.ndarray:

@@ -47,6 +47,7 @@ class Perceptron(nn.Module):
         squash: bool,
         weight_init: WeightInit,
         normalize_images: bool,
+        layer_norm: bool,
     ) -> None:
         super().__init__()
         self.role = role
@@ -60,6 +61,7 @@ class Perceptron(nn.Module):
         actions = body.motors.size
         self.sizes = [extractor.features_dim + actions * (role == "q"), *hidden, actions if role == "actor" else 1]
         self.dense = nn.ModuleList(nn.Linear(inputs, outputs) for inputs, outputs in pairwise(self.sizes))
+        self.layer_norms = nn.ModuleList(nn.LayerNorm(size, elementwise_affine=False) for size in hidden if layer_norm)
         self.activations = nn.ModuleList(activation() for _ in hidden)
 
     @property
@@ -79,12 +81,18 @@ class Perceptron(nn.Module):
         x = self.extractor(preprocess_obs(observations, self.flattener.space, self.normalize_images))
         if self.role == "q":
             x = torch.cat([x, self.body.motor_inputs(actions, motor_mask)], dim=1)
-        for linear, activation in zip(self.dense, self.activations, strict=False):
-            x = activation(linear(x))
+        for index, (linear, activation) in enumerate(zip(self.dense, self.activations, strict=False)):
+            x = activation(self.layer_norms[index](linear(x)) if index < len(self.layer_norms) else linear(x))
         x = self.dense[-1](x)
         if self.role != "actor":
             return x[:, 0]
         return self.body.motors(torch.tanh(x) if self.squash else x, motor_mask)
+
+    def typical_norm(self) -> np.ndarray:
+        """Of its recent gradients, as one element to update in place. The optimiser holds it, and so saves it."""
+        options = {} if self.optimizer is None else self.optimizer.param_groups[0]
+        options["typical_norm"] = options.get("typical_norm", torch.zeros(1, device="cpu")).cpu()
+        return options["typical_norm"].numpy()
 
     def limb_weights(self) -> list[LimbWeights]:
         first, last = self.linears[0], self.linears[-1]

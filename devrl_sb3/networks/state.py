@@ -7,7 +7,7 @@ import numpy as np
 from devrl_common.errors import DivergenceError
 from devrl_sb3.jit import jit
 from devrl_sb3.maths.masks import OPEN, draw_mask
-from devrl_sb3.networks import kernels
+from devrl_sb3.networks import kernels, optimizers
 from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED
 from devrl_sb3.networks.normalizer import OBSERVATION_DIVERGED
 
@@ -37,7 +37,7 @@ def forward(
             motor_mask = draw_mask(state.motors, state.motor_kind[0], len(observations), state.rng)
         state.observations, state.actions = observations, actions
         state.sensor_mask, state.motor_mask = sensor_mask, motor_mask
-    size = len(observations) * state.units + kernels.spare_size(state.units)
+    size = kernels.tape_size(state.layers, len(observations))
     if purpose == ACTING and size > len(state.acting_tape):
         state.acting_tape = np.empty(size, np.float32)
     elif purpose != ACTING and size > len(state.tape):
@@ -64,17 +64,21 @@ def forward(
 def descend(state: Any, output_gradient: np.ndarray) -> None:
     weights, gradient, is_actor = state.weights, state.gradient, len(state.neutral) > 0
     mask, rows = state.motor_mask if is_actor else state.motor_mask[:0], len(state.observations)
-    if not kernels.backward(weights, state.layers, state.tape, state.adjoints, rows, output_gradient, mask, gradient):
+    norm = kernels.backward(weights, state.layers, state.tape, state.adjoints, rows, output_gradient, mask, gradient)
+    if not np.isfinite(norm):
         if is_actor:
             raise DivergenceError(ACTOR_DIVERGED)
         raise DivergenceError(CRITIC_DIVERGED)
+    factor = np.float32(optimizers.clip_factor(norm, state.gradient_limit[0], state.typical_norm))
+    for i in range(len(gradient) if factor < 1 else 0):
+        gradient[i] *= factor
     first, second, third, fourth = state.constants
     if state.optimizer == ADAM:
-        kernels.adam(weights, gradient, state.moments, state.steps, state.rate[0], first, second, third)
+        optimizers.adam(weights, gradient, state.moments, state.steps, state.rate[0], first, second, third)
     elif state.optimizer == RPROP:
-        kernels.rprop(weights, gradient, state.moments, state.steps, first, second, third, fourth)
+        optimizers.rprop(weights, gradient, state.moments, state.steps, first, second, third, fourth)
     else:
-        kernels.sgd(weights, gradient, state.rate[0])
+        optimizers.sgd(weights, gradient, state.rate[0])
 
 
 @jit
@@ -107,3 +111,4 @@ def reset(state: Any) -> None:
             moments[row, i] = state.rate[0] if state.optimizer == RPROP and row == 1 else 0.0
     for i in range(len(state.steps)):
         state.steps[i] = 0
+    state.typical_norm[0] = 0

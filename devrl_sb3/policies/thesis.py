@@ -17,6 +17,7 @@ from devrl_sb3.maths.actions import to_bounds
 from devrl_sb3.networks.autograd import AutogradNetwork
 from devrl_sb3.networks.compiled import CompiledNetwork, obstacle
 from devrl_sb3.networks.flattener import ObservationFlattener
+from devrl_sb3.networks.kinds import QEnsemble
 from devrl_sb3.networks.network import NO_ROWS, Network
 from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron, Role, WeightInit
@@ -51,6 +52,9 @@ class MlpPolicy(DevelopingPolicy):
     :param normalize_critic_input: the same for the critic's observations. Actions are never normalised.
     :param input_decay: of the running statistics, for each training batch; 1 forgets nothing.
     :param input_clip: the largest size of a normalised input.
+    :param layer_norm: normalise each hidden layer's units before their activation, with no learned shift or scale.
+        ``"critic"`` does so in the critics alone.
+    :param n_critics: for a learner that can have several, such as `LeanTD3`.
     :param networks: the role of each network besides the actor, by name. Without, the actor has no optimiser.
     :param critic: the role of a network of that name, as a policy that was saved alone in format 1 gives it.
     :param target_networks: likewise, whether the actor and that critic have targets.
@@ -84,6 +88,8 @@ class MlpPolicy(DevelopingPolicy):
         target_networks: bool = False,
         backend: Backend = "auto",
         networks: dict[str, str] | None = None,
+        layer_norm: bool | Literal["critic"] = False,
+        n_critics: Count = 1,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         self.settings = settings = {name: checked(MlpPolicy, name, value) for name, value in given.items()}
@@ -110,7 +116,7 @@ class MlpPolicy(DevelopingPolicy):
             targets = {f"{name}_target": f"target of {name}" for name in ("actor", "critic") if target_networks}
             networks = {"critic": critic} | targets
         self.actor = self._make("actor", rng, is_trained=networks is not None)
-        for name, role in (networks or {}).items():
+        for name, role in _one_by_one(networks or {}, settings["n_critics"]).items():
             source = role.removeprefix("target of ")
             if name in vars(self) or name in ("exploration", "explore", "rng") or hasattr(self, name):
                 raise ValueError(f"a network can't be named {name!r}, which has another use")
@@ -234,6 +240,10 @@ class MlpPolicy(DevelopingPolicy):
             if module.role == "actor":
                 rest_locked(module.linears[-1], self.body.motors, module.squash)
 
+    def trained(self) -> list[str]:
+        """The names of the networks that have an optimiser, the actor's first."""
+        return [name for name, module in self._perceptrons().items() if module.optimizer is not None]
+
     def _perceptrons(self) -> dict[str, Perceptron]:
         return {name: module for name, module in self.named_children() if isinstance(module, Perceptron)}
 
@@ -256,6 +266,7 @@ class MlpPolicy(DevelopingPolicy):
             is_actor and settings["output_activation"] == "tanh",
             settings["weight_init"],
             self.normalize_images,
+            settings["layer_norm"] is True or (settings["layer_norm"] == "critic" and not is_actor),
         )
         module.draw_weights(rng)
         if is_trained:  # The algorithm sets the rates.
@@ -288,6 +299,19 @@ class MultiInputPolicy(MlpPolicy):
     """For Dict observations."""
 
     default_extractor = CombinedExtractor
+
+
+def _one_by_one(networks: dict[str, str], n_critics: int) -> dict[str, str]:
+    """The role of each network, with an ensemble's members and their targets spelled out."""
+    if n_critics > 1 and QEnsemble.role not in networks.values():
+        raise ValueError(f"n_critics={n_critics}: this learner has no use for several critics, as LeanTD3 has")
+    roles = {}
+    for name, role in networks.items():
+        is_ensemble = role == QEnsemble.role
+        has_members = is_ensemble or networks.get(role.removeprefix("target of ")) == QEnsemble.role
+        for suffix in ["", *(f"_{number}" for number in range(2, n_critics + 1) if has_members)]:
+            roles[name + suffix] = "q" if is_ensemble else role + suffix
+    return roles
 
 
 def seeded_by_torch() -> np.random.Generator:

@@ -10,7 +10,14 @@ from devrl_envs import ENV_IDS
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.settings import unknown
 
-_ACTOR_SETTINGS = ("net_arch", "activation_fn", "output_activation", "normalize_actor_input", "input_clip")
+_ACTOR_SETTINGS = (
+    "net_arch",
+    "activation_fn",
+    "output_activation",
+    "normalize_actor_input",
+    "input_clip",
+    "layer_norm",
+)
 
 
 def agent_file(env_id: str) -> Path:
@@ -37,5 +44,5 @@ def save_agent(policy: MlpPolicy, path: Path, training: dict[str, Any]) -> None:
         for name, tensor in policy.state_dict().items()
         if not name.startswith(("critic", "actor_target"))
     }
-    settings = {name: policy.settings[name] for name in _ACTOR_SETTINGS}
+    settings = {name: policy.settings[name] for name in sorted(_ACTOR_SETTINGS)}
     torch.save({"settings": settings, "weights": weights, "training": training}, path)

@@ -19,6 +19,7 @@ from devrl_sb3.files import PARTIAL, write
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.outcome import COLUMNS, Outcome, Record
 from devrl_sb3.study.spec.plan import FORMAT, Plan, Recipe, Run
+from devrl_sb3.training.migrations import ONCE_FIXED
 
 _OUR_NAMES = ("runs", "figures", "report.html", "curves.csv", "summary.csv", "seeds.csv", "comparisons.csv")
 
@@ -227,12 +228,13 @@ def _has_results(folder: Path, below: str = "") -> bool:
     return any(_load(Record, path).status != "failed" for path in folder.glob(f"{below}seed-*.json"))
 
 
-def _change(before: dict[str, Any], after: dict[str, Any]) -> str:
+def _change(before: dict[str, Any], after: dict[str, Any], is_setting: bool = True) -> str:
     changes = []
     for key in before | after:
-        old, new = before.get(key, "not set"), after.get(key, "not set")
-        if old != new and isinstance(old, dict) and isinstance(new, dict):
-            changes.append(f"{key}: {_change(old, new)}")
+        if_absent = ONCE_FIXED.get(key, "not set") if is_setting else "not set"
+        old, new = before.get(key, if_absent), after.get(key, if_absent)
+        if isinstance(old, dict) and isinstance(new, dict):
+            changes += [f"{key}: {inner}"] if (inner := _change(old, new, key == "policy_kwargs")) else []
         elif old != new:
             changes.append(f"{key} was {old}, is now {new}")
     return "; ".join(changes)

@@ -1,25 +1,28 @@
 """The base of every gradient learner, ours or a user's."""
 
 import inspect
+import math
 import warnings
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from stable_baselines3.common.utils import FloatSchedule
 
 from devrl_common.structs import Struct
 from devrl_sb3.networks.compiled import CompiledNetwork
-from devrl_sb3.networks.kinds import Actor, Kind, Target
+from devrl_sb3.networks.kinds import Actor, Kind
+from devrl_sb3.networks.optimizers import AUTOMATIC, UNLIMITED
 from devrl_sb3.overrides import is_overridden
-from devrl_sb3.settings import Fraction, Positive, PositiveFraction, Rate
+from devrl_sb3.settings import Fraction, FractionUnderOne, Positive, PositiveFraction, Rate, Sigma
 from devrl_sb3.training import registry
 from devrl_sb3.training.base_agent import BaseAgent
-from devrl_sb3.training.behaviour import Behaviour, Exploration, OwnExploration
+from devrl_sb3.training.behaviour import Behaviour
+from devrl_sb3.training.exploration import Exploration, ExplorationKind, OwnExploration
 from devrl_sb3.training.learning import Learning, RewardScaling
 from devrl_sb3.training.rules import is_rule
+from devrl_sb3.training.schedules import SigmaSchedule, is_schedule, rate_schedule
 
-#: With a schedule, the rates of a rollout's steps are found before it starts, so it should not be long.
-_LONGEST_WITH_SCHEDULE = 64
+#: A run's schedules are followed in at least this many stages, none of which has more than this many decisions.
+_STAGES, _LONGEST_STAGE = 1000, 256
 _RATES = ("learning_rate", "critic_learning_rate")
 
 
@@ -29,23 +32,27 @@ class Agent(BaseAgent):
     A subclass declares its settings as annotated attributes, lists its ``networks``, names a ``feed``, and writes
     ``update`` as a `rule`.
 
-    :param learning_rate: the actor's; a number, or a function of the share of training that remains.
+    :param learning_rate: the actor's; a number, a `Linear` schedule, or a function of the share of training left.
     :param critic_learning_rate: the critic's, likewise.
-    :param sigma: the Gaussian's spread, where actions span [-1, 1].
+    :param sigma: the Gaussian's spread, where actions span [-1, 1]: one for all or for each, or a schedule of either.
     :param gamma: the discount.
     :param reward_scale: multiplies rewards. ``"auto"`` divides them by the RMS of the discounted returns so far.
     :param reward_clip: the largest size of a reward that is learned from, before scaling. Logs show true returns.
-    :param exploration: a Gaussian around the actor's output, truncated to the bounds, or uniform actions at times.
+    :param max_grad_norm: the largest norm of a network's gradient. ``"auto"`` is 1.5 times that of its recent ones.
+    :param exploration: a Gaussian around the actor's output, truncated or clipped, or uniform actions at times.
+    :param noise_correlation: of the Gaussian's noise with that of the decision before.
     :param epsilon: how often ``"epsilon_greedy"`` takes a uniform action.
     """
 
     learning_rate: Rate = 3e-4
     critic_learning_rate: Rate = 1e-3
-    sigma: Positive = 0.2
+    sigma: Sigma = 0.2
     gamma: Fraction = 0.97
     reward_scale: Positive | Literal["auto"] = "auto"
     reward_clip: Positive | None = None
-    exploration: Literal["gaussian", "epsilon_greedy"] = "gaussian"
+    max_grad_norm: Positive | Literal["auto"] | None = "auto"
+    exploration: ExplorationKind = "gaussian"
+    noise_correlation: FractionUnderOne = 0.0
     epsilon: PositiveFraction = 0.1
 
     #: By the names that the rule finds them under in ``nets``.
@@ -77,6 +84,7 @@ class Agent(BaseAgent):
     def dump_logs(self) -> None:
         logged = dict(zip(_RATES, self._rates(self._current_progress_remaining), strict=True))
         logged |= {"reward_scale": self._scaling.scale.item()} | {name: self.state[name] for name in self.initial_state}
+        logged["sigma"] = self._exploration.sigma.mean()
         if self._learner is not None:
             logged |= self._learner.logged
             if not np.isnan(loss := self._learner.critic_loss.item()):
@@ -88,17 +96,28 @@ class Agent(BaseAgent):
     def set_random_seed(self, seed: int | None = None) -> None:
         super().set_random_seed(seed)
         if hasattr(self, "_exploration"):
-            self._exploration.used[0] = len(self._exploration.noise)
+            self._exploration.discard_noise()
 
-    def require_linear_output(self, setting: str) -> None:
-        """For ``check_settings``."""
-        output = (self._policy_defaults | (self.policy_kwargs or {})).get("output_activation")
-        if getattr(self, setting) and output != "linear":
-            name = type(self).__name__
-            raise ValueError(f"{name}: {setting}=True needs policy_kwargs={{'output_activation': 'linear'}}")
+    def require_output(self, activation: str, setting: str) -> None:
+        """For ``check_settings``: refuse a setting that is on, unless the actor's output has this activation."""
+        output = (self._policy_defaults | (self.policy_kwargs or {})).get("output_activation", "tanh")
+        if (value := getattr(self, setting)) and output != activation:
+            needed = {"output_activation": activation}
+            raise ValueError(f"{type(self).__name__}: {setting}={value} needs policy_kwargs={needed}")
+
+    def require_densities(self, reason: str) -> None:
+        """For ``check_settings``: refuse any exploration but independent draws of the truncated Gaussian."""
+        if self.exploration != "gaussian" or self.noise_correlation:
+            needed = "exploration='gaussian' and noise_correlation=0"
+            raise ValueError(f"{type(self).__name__}: {reason} needs densities, so {needed}")
+
+    def warmup_steps(self) -> int:
+        """For how many of its first steps the agent takes uniform actions."""
+        return 0
 
     def start_state(self) -> None:
         self._return_moments = np.zeros(2)
+        self._stage_remaining = 1.0  # The share of training that was left when the schedules were last followed.
         self._state = np.array([tuple(self.initial_state.values())], [(name, float) for name in self.initial_state])
 
     def _policy_needs(self) -> dict[str, Any]:
@@ -111,10 +130,13 @@ class Agent(BaseAgent):
     def _setup_model(self) -> None:
         super()._setup_model()
         shape = self.rollout.action.shape[1:]
-        self._exploration = Exploration(self._rng, shape, self.sigma, self.epsilon, self.exploration)
+        self._exploration = Exploration(
+            self._rng, shape, **{name: getattr(self, name) for name in Exploration.settings}
+        )
+        self._follow_sigma(1.0)
         self._scaling = RewardScaling(self.n_envs, self._return_moments, *map(self._as_number, _SCALING))
         # Before the networks are bound, since Rprop takes its first step size from the rate.
-        for name in self._trained():
+        for name in self.policy.trained():
             for group in getattr(self.policy, name).optimizer.param_groups:
                 group["lr"] = self._rates(1.0)[name != "actor"]
 
@@ -123,7 +145,7 @@ class Agent(BaseAgent):
 
     def _make_learning(self) -> Learning:
         hidden = {*BaseAgent.settings, *_RATES, "reward_scale", "reward_clip"}
-        self._rule_settings = Struct(**{name: getattr(self, name) for name in self.settings if name not in hidden})
+        self._rule_settings = Struct(**{name: self._for_rule(name) for name in self.settings if name not in hidden})
         takes_state = len(inspect.signature(self.update).parameters) > 3
         learning = Learning(
             self.update,
@@ -139,8 +161,22 @@ class Agent(BaseAgent):
         if learning.failed_to_compile:
             message = f"{type(self).__name__}.update runs as Python, which is slower: {learning.failed_to_compile}"
             warnings.warn(message, stacklevel=1)
+        learning.n_updates[0] = self._n_updates
         self._set_rates(learning)
+        self._set_gradient_limit(learning)
         return learning
+
+    def _for_rule(self, name: str) -> Any:
+        """A σ that is not one constant number comes as each action's present one."""
+        value = getattr(self, name)
+        return self._exploration.sigma if name == "sigma" and not isinstance(value, float) else value
+
+    def _set_gradient_limit(self, learning: Learning) -> None:
+        for network in learning.trained:
+            network.gradient_limit[0] = {None: UNLIMITED, "auto": AUTOMATIC}.get(self.max_grad_norm, self.max_grad_norm)
+
+    def _follow_sigma(self, remaining: float) -> None:
+        self._exploration.sigma[:] = self.sigma_schedule(min(max(remaining, 0.0), 1.0))
 
     def _explorer(self) -> Exploration | OwnExploration:
         return OwnExploration(self.explore) if is_overridden(self, ["explore"]) else self._exploration
@@ -149,20 +185,26 @@ class Agent(BaseAgent):
         is_compiled = isinstance(self._networks["actor"], CompiledNetwork)
         return self._feed.step is not None and not (is_compiled and is_rule(self.update))
 
-    def _before_rollout(self, steps: int) -> None:
-        if self._has_schedule and self._feed.step is not None:
-            for time in range(steps - 1):
-                made = self.num_timesteps + (time + 1) * self.n_envs
-                self._learner.rates[time] = self._rates(1 - made / self._total_timesteps)
-
-    def _bind(self) -> None:
-        super()._bind()
-        if self._has_schedule and self._feed.step is not None:
-            self._longest_rollout = min(self._longest_rollout, _LONGEST_WITH_SCHEDULE)
+    def _before_rollout(self, steps: int) -> int:
+        warmup = math.ceil((self.warmup_steps() - self._steps_ever_made()) / self.n_envs)
+        self._exploration.is_warming_up[0] = warmup > 0
+        steps = min(steps, warmup) if warmup > 0 else steps
+        has_rates_to_follow = self._has_schedule and self._feed.step is not None
+        if has_rates_to_follow or is_schedule(self.sigma):
+            # By stages, since a schedule is Python. They don't depend on where the rollouts end.
+            stage = min(max(self._total_timesteps // (_STAGES * self.n_envs), 1), _LONGEST_STAGE)
+            made = self.num_timesteps // self.n_envs % stage
+            self._stage_remaining = 1 - (self.num_timesteps + (1 - made) * self.n_envs) / self._total_timesteps
+            steps = min(steps, stage - made)
+            if is_schedule(self.sigma):
+                self._follow_sigma(self._stage_remaining)
+            if has_rates_to_follow:
+                self._set_rates(self._learner)
+        self.rollout.sigma[:] = self._exploration.sigma
+        return steps
 
     def _learn_from(self, rollout: Any) -> None:
-        if self._has_schedule:
-            self._learner.rates[rollout.length.item() - 1] = np.nan
+        if self._has_schedule and self._feed.step is None:
             self._set_rates(self._learner)
         super()._learn_from(rollout)
 
@@ -170,23 +212,20 @@ class Agent(BaseAgent):
         super()._cut_episodes()
         self._scaling.returns[:] = 0
 
-    def _trained(self) -> list[str]:
-        return ["actor", *(name for name, kind in self.networks.items() if not isinstance(kind, Actor | Target))]
-
     def _rates(self, remaining: float) -> tuple[float, float]:
         remaining = max(remaining, 0.0)  # Several environments overshoot the budget.
         return self.lr_schedule(remaining), self.critic_lr_schedule(remaining)
 
     def _set_rates(self, learning: Learning) -> None:
-        rates = self._rates(self._current_progress_remaining)
+        rates = self._rates(self._stage_remaining if self._feed.step else self._current_progress_remaining)
         for index, network in enumerate(learning.trained):
             network.set_learning_rate(rates[min(index, 1)])
 
     def _setup_lr_schedule(self) -> None:
-        super()._setup_lr_schedule()
-        self.critic_lr_schedule = FloatSchedule(self.critic_learning_rate)
+        self.lr_schedule, self.critic_lr_schedule = (rate_schedule(getattr(self, name)) for name in _RATES)
+        self.sigma_schedule = SigmaSchedule(self.sigma, math.prod(self.action_space.shape or ()))
         self._constant_schedules: tuple[Any, ...] = (self.lr_schedule, self.critic_lr_schedule)
-        if callable(self.learning_rate) or callable(self.critic_learning_rate):
+        if is_schedule(self.learning_rate) or is_schedule(self.critic_learning_rate):
             self._constant_schedules = ()
 
     @property
@@ -202,17 +241,19 @@ class Agent(BaseAgent):
         value = getattr(self, name)
         if name in _SCALING:
             self._scaling.set(name, self._as_number(name))
-        if name in ("sigma", "epsilon", "exploration"):
+        if name in Exploration.settings:
             self._exploration.set(name, value)
-        if name in _RATES:
+        if name in (*_RATES, "sigma"):
             self._setup_lr_schedule()
+            self._follow_sigma(self._current_progress_remaining)
         if self._learner is None:
             return
         if name in _RATES:
-            self._learner.rates[:] = np.nan
+            self._stage_remaining = self._current_progress_remaining
             self._set_rates(self._learner)
+        self._set_gradient_limit(self._learner)
         for struct in (self._rule_settings, self._learner.feed):
-            if hasattr(struct, name) and not struct.set(name, value):
+            if hasattr(struct, name) and not struct.set(name, self._for_rule(name)):
                 self._networks = None  # It has another type, which the rule has to be compiled for.
 
     def _state_dict(self) -> dict[str, Any]:
@@ -227,11 +268,11 @@ class Agent(BaseAgent):
         return self._exploration.noise, self._exploration.used, self._scaling.returns, self._scaling.scale
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy", *(f"policy.{name}.optimizer" for name in self._trained())], []
+        return ["policy", *(f"policy.{name}.optimizer" for name in self.policy.trained())], []
 
     def _excluded_save_params(self) -> list[str]:
-        parts = ["_exploration", "_scaling", "_rule_settings", "critic_lr_schedule", "_constant_schedules"]
-        return [*super()._excluded_save_params(), *parts]
+        parts = ["_exploration", "_scaling", "_rule_settings", "_constant_schedules"]
+        return [*super()._excluded_save_params(), *parts, "critic_lr_schedule", "sigma_schedule"]
 
 
 _SCALING = ("gamma", "reward_clip", "reward_scale")

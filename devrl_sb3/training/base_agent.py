@@ -226,7 +226,9 @@ class BaseAgent(WithSettings, Developing):
     def _policy_needs(self) -> dict[str, Any]:
         return {}
 
-    def _before_rollout(self, steps: int) -> None: ...
+    def _before_rollout(self, steps: int) -> int:
+        """Returns how many of these steps it may have."""
+        return steps
 
     def _on_budget_spent(self) -> None:
         """Called when ``learn`` has made all of its steps."""
@@ -294,7 +296,7 @@ class BaseAgent(WithSettings, Developing):
         if steps > 1:
             left = min(self._total_timesteps - self.num_timesteps, self._schedule.steps_left())
             steps = min(steps, math.ceil(left / n_envs))
-        self._before_rollout(steps := max(int(steps), 1))
+        steps = self._before_rollout(max(int(steps), 1))
         if self._collector is None:
             assert self.env is not None
             parts = self._behaviour, rollout, self.policy.flattener, self._learner, self._normalization
@@ -332,9 +334,8 @@ class BaseAgent(WithSettings, Developing):
         self._count_updates()
 
     def _count_updates(self) -> None:
-        if self._learner is not None and (made := self._learner.n_updates.item()):
-            self._n_updates += made
-            self._learner.n_updates[0] = 0
+        if self._learner is not None:
+            vars(self)["_n_updates"] = self._learner.n_updates.item()
 
     def _cut_episodes(self) -> None:
         """Deal with the unfinished episodes, because the environments are about to be reset."""

@@ -13,7 +13,7 @@ from devrl_sb3.jit import compiled, either_way
 from devrl_sb3.maths.returns import mean_square, scale_rewards
 from devrl_sb3.networks.compiled import CompiledNetwork
 from devrl_sb3.networks.network import Network
-from devrl_sb3.training.behaviour import Exploration, OwnExploration
+from devrl_sb3.training.exploration import Exploration, OwnExploration
 from devrl_sb3.training.normalization import Normalization
 from devrl_sb3.training.rollout import Rollout
 from devrl_sb3.training.rules import NotCompilable, compile_rule, is_rule
@@ -24,7 +24,10 @@ class NetworksType(StructType):
 
 
 class Networks(Struct):
-    """A rule's ``nets``: each network by its name, ``explore``, and the run's generator ``rng``."""
+    """A rule's ``nets``: each network by its name, ``critics`` and ``critic_targets``, ``explore``, and ``rng``.
+
+    ``n_updates[0]`` counts the model's updates before this one.
+    """
 
     numba_class = NetworksType
 
@@ -64,8 +67,13 @@ class Learning(Struct):
         observes: bool,
         normalization: Normalization | None,
     ) -> None:
-        actor = networks["actor"]
-        nets = Networks(**networks, exploration=exploration, rng=actor.module.body.rng)
+        actor, n_updates = networks["actor"], np.zeros(1, np.int64)
+        critics = [each for each in networks.values() if each.module.role != "actor"]
+        groups = {
+            "critics": tuple(each for each in critics if each.module.optimizer is not None),
+            "critic_targets": tuple(each for each in critics if each.module.optimizer is None),
+        }
+        nets = Networks(**groups | networks, exploration=exploration, rng=actor.module.body.rng, n_updates=n_updates)
         #: Why a rule runs as Python although its networks are compiled.
         self.failed_to_compile: str | None = None
         bound: Any = SimpleNamespace(call=update)
@@ -84,9 +92,7 @@ class Learning(Struct):
             feed=feed.struct(),
             scaling=scaling,
             normalization=normalization,
-            #: For each time of the rollout, the actor's and the critics' learning rate, if they follow a schedule.
-            rates=np.full((rollout.capacity, 2), np.nan),
-            n_updates=np.zeros(1, np.int64),
+            n_updates=n_updates,
             critic_loss=np.full(1, np.nan),
         )
         #: The feed's ``step``, compiled if it can be.
@@ -104,15 +110,6 @@ def train(learning: Any, batch: Any) -> None:
             network.observe(batch.obs)
     _log(learning, learning.update.call(learning.nets, batch, *learning.arguments))
     learning.n_updates[0] += 1
-
-
-@either_way
-def follow_schedule(learning: Any, time: int) -> None:
-    if not np.isnan(learning.rates[time, 0]):
-        index, trained = 0, learning.trained
-        for network in literal_unroll(trained):
-            network.set_learning_rate(learning.rates[time, min(index, 1)])
-            index += 1  # noqa: SIM113  # Numba can't enumerate these.
 
 
 @either_way

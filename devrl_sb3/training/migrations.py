@@ -12,8 +12,24 @@ from stable_baselines3.common.save_util import open_path
 
 #: Of saved models. A release that changes what they hold raises it, and migrates the earlier ones here.
 FORMAT_VERSION = 2
-#: A stored model that lacks one of these settings was trained with this value, whatever the default is now.
-ONCE_FIXED = {"error_clip": None}
+#: A stored model or run that lacks one of these settings was trained with this value, whatever the default is now.
+ONCE_FIXED: dict[str, Any] = {
+    "error_clip": None,
+    "max_grad_norm": None,
+    "noise_correlation": 0.0,
+    # Of ThesisDDPG.
+    "n_steps": 1,
+    "train_freq": 1,
+    "random_warmup": False,
+    "saturation_penalty": 0.0,
+    "policy_delay": 1,
+    "target_policy_noise": 0.0,
+    "target_noise_clip": 0.5,
+    "pessimism": 1.0,
+    # Of the policy.
+    "layer_norm": False,
+    "n_critics": 1,
+}
 
 
 def stored_attributes(path: Any) -> dict[str, Any]:

@@ -25,6 +25,7 @@ class Rollout(Struct):
             obs=np.zeros((capacity + 1, n_envs, flattener.width), flattener.dtype),
             proposed=np.zeros(actions, np.float32),  # The actor's output.
             action=np.zeros(actions, np.float32),  # After exploration.
+            sigma=np.ones(actions[2]),  # Of each action's exploration, which is the same throughout a rollout.
             sent=np.zeros(actions, action_space.dtype),  # In the environment's units.
             is_open=np.zeros(actions, bool),  # Which actions the agent controlled.
             reward=np.zeros(steps, np.float32),
@@ -35,7 +36,8 @@ class Rollout(Struct):
         )
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name)[: max(self.length[0], 1)].copy() for name in self._field_names}
+        steps = {name: getattr(self, name)[: max(self.length[0], 1)].copy() for name in self._field_names}
+        return steps | {"sigma": self.sigma.copy()}
 
     def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
         for name, rows in state.items():

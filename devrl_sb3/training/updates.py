@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from devrl_sb3.jit import either_way
-from devrl_sb3.maths.actions import inverted
-from devrl_sb3.maths.returns import bootstrap, following, loss_gradient, mean_of_draws, repeat_rows, rows_where
+from devrl_sb3.maths.actions import inverted, penalize_saturation
+from devrl_sb3.maths.arrays import mean_of_draws, repeat_rows, rows_where
+from devrl_sb3.maths.returns import bootstrap, following, loss_gradient
 from devrl_sb3.maths.traces import weights_and_traces
 from devrl_sb3.networks.network import Network
+from devrl_sb3.networks.optimizers import AUTOMATIC, UNLIMITED
 from devrl_sb3.training.memory import Episodes
 
 
@@ -37,12 +39,20 @@ def fit(
 
 
 @either_way
-def climb_q(actor: Network, critic: Network, obs: np.ndarray, invert_gradients: bool) -> None:
-    """One actor step along the mean of ∂Q(s, a)/∂a at a = π(s)."""
+def batch_divisor(actor: Network, rows: int) -> np.float32:
+    """What makes the mean of an actor's gradients, or their sum under a fixed limit, which is stated for that."""
+    return np.float32(1 if AUTOMATIC < actor.gradient_limit[0] < UNLIMITED else rows)
+
+
+@either_way
+def climb_q(actor: Network, critic: Network, obs: np.ndarray, invert_gradients: bool, penalty: float = 0.0) -> None:
+    """One actor step along ∂Q(s, a)/∂a at a = π(s) = tanh z, and down ``penalty`` × ‖z‖²."""
     proposed = actor.forward(obs)
     critic.forward(obs, proposed)
     ascent = critic.action_gradient()
-    actor.descend((inverted(ascent, proposed) if invert_gradients else ascent) / np.float32(-len(ascent)))
+    if penalty:
+        penalize_saturation(ascent, proposed, penalty)
+    actor.descend((inverted(ascent, proposed) if invert_gradients else ascent) / -batch_divisor(actor, len(ascent)))
 
 
 @either_way

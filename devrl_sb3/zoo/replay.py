@@ -27,7 +27,7 @@ from devrl_sb3.zoo.flags import StandIn, check_count, import_gym_packages, regis
 from devrl_sb3.zoo.run_folder import statistics_of
 
 # The Zoo shrinks the replay buffer only for the names that it knows.
-WITH_LARGE_BUFFER = ("dev_ddpg", "dev_td3", "dev_sac", "thesis_ddpg")
+WITH_LARGE_BUFFER = ("dev_ddpg", "dev_td3", "dev_sac", "thesis_ddpg", "lean_td3")
 ZOO_DEFAULT_FOLDER = "rl-trained-agents"
 
 

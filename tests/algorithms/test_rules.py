@@ -42,7 +42,7 @@ def run(request):
         plain = {"net_arch": [], "output_activation": "linear", "optimizer_class": "sgd"}
         plain |= {"normalize_actor_input": False, "normalize_critic_input": False}
         settings = {"learning_rate": 0.1, "critic_learning_rate": 0.1, "gamma": 0.5, "reward_scale": 1} | settings
-        offsets = iter(offsets)
+        settings, offsets = {"max_grad_norm": None, "exploration": "gaussian"} | settings, iter(offsets)
 
         class Scripted(cls):
             is_updating = False

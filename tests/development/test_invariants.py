@@ -63,7 +63,7 @@ def test_epsilon_greedy_and_autograd_keep_the_lock(name):
     assert not received(small(name, development=NEVER, backend="autograd", **settings).learn(15))[:, 2].any()
 
 
-@pytest.mark.parametrize("name", ["ThesisDDPG", "NFACQ", "DevDDPG", "DevTD3", "DevSAC"])
+@pytest.mark.parametrize("name", ["ThesisDDPG", "LeanTD3", "NFACQ", "DevDDPG", "DevTD3", "DevSAC"])
 @pytest.mark.parametrize("is_stochastic", [False, True])
 def test_the_memory_stores_what_was_sent(name, is_stochastic):
     model = small(
@@ -312,7 +312,7 @@ def test_a_deterministic_prediction_draws_nothing_and_multiplies(name):
     np.testing.assert_allclose(expected, acts(model) * [1, 1, 0.25], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["ThesisDDPG", "DevTD3", "DevSAC"])
+@pytest.mark.parametrize("name", ["ThesisDDPG", "LeanTD3", "DevTD3", "DevSAC"])
 def test_target_networks_draw_a_mask_for_each_sample_of_a_batch(name):
     model = small(name, development=tail(perceive=4, stochastic=True)).learn(10)
     same = np.ones((200, 4), np.float32), np.ones((200, 3), np.float32)
@@ -324,7 +324,7 @@ def test_target_networks_draw_a_mask_for_each_sample_of_a_batch(name):
     assert len(np.unique(values.round(7))) >= 4  # The sensor and the motor, each open or not.
 
 
-@pytest.mark.parametrize("name", ["ThesisDDPG", "NFACQ", "NFAC", "DevDDPG", "DevTD3", "DevSAC"])
+@pytest.mark.parametrize("name", ["ThesisDDPG", "LeanTD3", "NFACQ", "NFAC", "DevDDPG", "DevTD3", "DevSAC"])
 @pytest.mark.parametrize(("reset", "kept"), [(True, 10), (False, 25)])
 def test_the_reset_operator_empties_the_memory(name, reset, kept):
     settings = {"trace": "q_lambda"} if name == "NFAC" else {}

@@ -43,7 +43,7 @@ def exercise(policy, rows):
     return seen + [tensor.numpy() for tensor in (*policy.state_dict().values(), *states)]
 
 
-@pytest.mark.parametrize("rows", [1, 9])
+@pytest.mark.parametrize("rows", [1, 9, 37])
 @pytest.mark.parametrize(
     "settings",
     [
@@ -53,6 +53,8 @@ def exercise(policy, rows):
         {"activation_fn": "lecun_tanh", "optimizer_class": "sgd"},
         {"optimizer_class": "rprop"},
         {"net_arch": []},
+        {"layer_norm": True, "activation_fn": "relu"},
+        {"layer_norm": "critic", "activation_fn": "tanh", "net_arch": [70, 19, 8], "optimizer_class": "sgd"},
         {"net_arch": {"pi": [1], "qf": [3, 4, 2]}},
         {"normalize_actor_input": True, "normalize_critic_input": True, "input_clip": 1.5},
         {"sensors": (1, 0, 1, 1), "motors": (0, 1), "normalize_actor_input": True},

@@ -11,13 +11,14 @@ import pytest
 import torch
 
 import devrl_sb3
-from tests.toys import ALL, Limbed, acts, received, reloaded, small, weights
+from tests.toys import ALL, GRADIENT, Limbed, acts, received, reloaded, small, weights
 
 FORMAT_1 = Path(__file__).parent / "format-1"
+RELEASED = [name for name in ALL if name != "LeanTD3"]
 DEVELOPMENT = [{"limb": "tail", "perceive": 2, "control": 6}]
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", RELEASED)
 def test_a_model_of_format_1_predicts_as_it_did_and_goes_on_developing(name):
     model = getattr(devrl_sb3, name).load(FORMAT_1 / name, Limbed(), device="cpu")
     stored = json.loads((FORMAT_1 / "actions.json").read_text(encoding="utf-8"))
@@ -70,3 +71,11 @@ def test_an_actor_that_was_saved_alone_in_format_1_opens(tmp_path):
         del layer.is_on, layer.mask_kind
     actor.save(tmp_path / "actor")
     assert torch.equal(type(actor).load(tmp_path / "actor", "cpu")(observations), expected)
+
+
+@pytest.mark.parametrize("name", [name for name in GRADIENT if name in RELEASED])
+def test_a_model_of_format_1_goes_on_with_no_gradient_clip_and_its_own_networks(name):
+    model = reloaded(getattr(devrl_sb3, name).load(FORMAT_1 / name), env=Limbed()).learn(20)
+    assert (model.max_grad_norm, model.exploration, model.noise_correlation) == (None, "gaussian", 0)
+    assert model.policy.critic.typical_norm() == 0
+    assert not model.policy.critic.layer_norms

@@ -16,10 +16,12 @@ from tests.study.helpers import InProcess
 STUDIES = {name: path for name, path in catalogue.shipped().items() if name.startswith(("figure-", "grid-"))}
 #: What bears on no thesis result: no development, how a result is computed or logged, and images.
 HARMLESS = {"development", "backend", "stats_window_size", "policy_kwargs"}
+#: With one critic and no noise on its target.
+HARMLESS |= {"pessimism", "target_noise_clip"}
 HARMLESS_IN_POLICY = {"features_extractor_class", "features_extractor_kwargs", "normalize_images"}
 #: The searches have no gradient, and refuse these.
 FOR_GRADIENTS = {"optimizer_class", "optimizer_kwargs", "normalize_actor_input", "normalize_critic_input"}
-FOR_GRADIENTS |= {"adam_beta1", "input_decay", "input_clip"}
+FOR_GRADIENTS |= {"adam_beta1", "input_decay", "input_clip", "n_critics", "layer_norm"}
 
 
 def test_every_experiment_is_listed_and_documented(capsys):
@@ -40,6 +42,13 @@ def test_no_learning_setting_is_left_to_a_default(name):
         unused = FOR_GRADIENTS if run.recipe.algo in ("cmaes", "random_search") else set()
         assert run.recipe.defaults.keys() <= HARMLESS
         assert run.recipe.defaults["policy_kwargs"].keys() <= HARMLESS_IN_POLICY | unused
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_adams_gradients_are_clipped_as_in_the_authors_program(name):
+    for run in load_plan(STUDIES[name], Overrides(episodes=1)).runs:
+        if "max_grad_norm" in (settings := run.recipe.settings):
+            assert settings["max_grad_norm"] == (10 if settings["policy_kwargs"]["optimizer_class"] == "adam" else None)
 
 
 def test_figure_6_8_is_annex_a5():

@@ -25,6 +25,8 @@ anchors:
     normalize_critic_input: false
     input_decay: 0.999
     input_clip: null
+    layer_norm: false
+    n_critics: 1
   learner: &learner
     gamma: 0.6
     reward_scale: 1
@@ -32,6 +34,8 @@ anchors:
     exploration: epsilon_greedy
     sigma: 0.1
     epsilon: 0.1
+    noise_correlation: 0
+    max_grad_norm: null
     policy_kwargs: *networks
 
 runs:

@@ -23,6 +23,8 @@ anchors:
     normalize_critic_input: false
     input_decay: 0.999
     input_clip: null
+    layer_norm: false
+    n_critics: 1
   learner: &learner
     gamma: 0.95
     reward_scale: 1
@@ -30,6 +32,8 @@ anchors:
     exploration: gaussian
     sigma: 0.1
     epsilon: 0.1
+    noise_correlation: 0
+    max_grad_norm: null
     policy_kwargs: *networks
 
 runs:

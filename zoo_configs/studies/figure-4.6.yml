@@ -22,6 +22,8 @@ anchors:
     normalize_critic_input: false
     input_decay: 0.999
     input_clip: null
+    layer_norm: false
+    n_critics: 1
   learner: &learner
     gamma: 0.99
     reward_scale: 1
@@ -29,6 +31,8 @@ anchors:
     exploration: gaussian
     sigma: 0.1
     epsilon: 0.1
+    noise_correlation: 0
+    max_grad_norm: 10  # From the author's program.
     policy_kwargs: *networks
 
 runs:

@@ -24,6 +24,8 @@ anchors:
     normalize_critic_input: true
     input_decay: 0.999
     input_clip: null
+    layer_norm: false
+    n_critics: 1
   learner: &learner
     gamma: 0.9
     reward_scale: 1
@@ -31,6 +33,8 @@ anchors:
     exploration: gaussian
     sigma: 0.05
     epsilon: 0.1
+    noise_correlation: 0
+    max_grad_norm: 10  # From the author's program.
     policy_kwargs: *networks
 
 runs:
@@ -83,6 +87,11 @@ runs:
     n_steps: 1
     error_clip: null
     learning_starts: 64
+    random_warmup: false
+    train_freq: 1
+    policy_delay: 1
+    target_policy_noise: 0
+    saturation_penalty: 0
     invert_gradients: false
     # The annex has a linear output. With these rates and nothing to bound it, that overflows within a few episodes.
     policy_kwargs: {<<: *networks, output_activation: tanh}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
+from stable_baselines3.common.utils import ConstantSchedule, FloatSchedule, LinearSchedule
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.study.outcome import COLUMNS
@@ -91,7 +91,10 @@ class Protocol(BaseCallback):
 
         # Schedules, such as a falling learning rate, run over the episodes, since nobody knows the number of steps.
         self._schedules = schedules = {
-            name: each for name, each in vars(model).items() if isinstance(each, FloatSchedule | LinearSchedule)
+            name: each
+            for name, each in vars(model).items()
+            if isinstance(each, FloatSchedule | LinearSchedule)
+            and not isinstance(getattr(each, "value_schedule", None), ConstantSchedule)
         }
         vars(model).update({name: partial(self._by_episodes, schedule) for name, schedule in schedules.items()})
         try:

@@ -11,12 +11,6 @@ from devrl_sb3.study.spec.schema import Measure, Score, Unit
 FORMAT = 2
 #: A winner's fresh seeds start this far after the search's, which no study has enough seeds to reach.
 FRESH_SEED_OFFSET = 1_000_000
-#: A stored recipe that lacks one of these settings was trained with this value.
-ONCE_FIXED: dict[str, dict[str, Any]] = {
-    "nfac": {"error_clip": None},
-    "penfac": {"error_clip": None},
-    "thesis_ddpg": {"n_steps": 1, "error_clip": None},
-}
 
 
 class Recipe(Configuration):
@@ -48,7 +42,7 @@ class Recipe(Configuration):
         """Two recipes give the same curves if this is equal."""
         protocol = {"algo": self.algo, "env": self.env, self.unit: self.budget, "test_every": self.test_every}
         # As a folder stores it, where every key is text.
-        return json.loads(json.dumps(ONCE_FIXED.get(self.algo, {}) | protocol | self.settings))
+        return json.loads(json.dumps(protocol | self.settings))
 
 
 class Criterion(BaseModel):

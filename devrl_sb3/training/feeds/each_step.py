@@ -6,9 +6,9 @@ import numpy as np
 
 from devrl_common.structs import Struct
 from devrl_sb3.jit import either_way
-from devrl_sb3.training.behaviour import copy_into
+from devrl_sb3.maths.arrays import copy_into
 from devrl_sb3.training.feeds.feed import Feed
-from devrl_sb3.training.learning import follow_schedule, scaled, take_rewards, train
+from devrl_sb3.training.learning import scaled, take_rewards, train
 from devrl_sb3.training.rollout import Rollout
 
 
@@ -40,7 +40,6 @@ class EachStep(Feed):
 
     @staticmethod
     def step(learning: Any, rollout: Any, time: int) -> None:
-        follow_schedule(learning, time)
         rewards = take_rewards(learning.scaling, rollout.reward[time], rollout.done[time], learning.scaling.returns)
         train(learning, _steps_at(rollout, time, scaled(learning, rewards)))
 
@@ -60,7 +59,6 @@ class EachStepWithNextAction(EachStep):
 
     @staticmethod
     def step(learning: Any, rollout: Any, time: int) -> None:
-        follow_schedule(learning, time)
         waiting, is_waiting, done = learning.feed.waiting, learning.feed.is_waiting, rollout.done[time]
         rewards = take_rewards(learning.scaling, rollout.reward[time], done, learning.scaling.returns)
         latest = _steps_at(rollout, time, rewards)

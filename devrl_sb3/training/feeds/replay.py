@@ -11,7 +11,7 @@ from devrl_sb3.jit import either_way
 from devrl_sb3.maths.replay import recall, remember
 from devrl_sb3.maths.returns import discounted_sums
 from devrl_sb3.training.feeds.feed import Feed
-from devrl_sb3.training.learning import follow_schedule, normalized, scaled, take_rewards, train
+from devrl_sb3.training.learning import normalized, scaled, take_rewards, train
 from devrl_sb3.training.replay_files import SharedReplayBuffer, check_spaces, copy_transitions
 from devrl_sb3.training.rollout import Rollout
 
@@ -28,13 +28,13 @@ class Transitions(NamedTuple):
 
 
 class Replay(Feed):
-    """Gives the rule `Transitions`, drawn uniformly, ``gradient_steps`` times after each step of the ``VecEnv``.
+    """Gives the rule `Transitions`, drawn uniformly, ``gradient_steps`` times every ``train_freq`` decisions.
 
     :param learning_starts: no update until the memory holds this many transitions, and a minibatch.
     """
 
     fixed_settings = frozenset({"buffer_size"})
-    state = ("memory",)
+    state = ("memory", "decisions")
     memory: SharedReplayBuffer
 
     def __init__(
@@ -44,6 +44,7 @@ class Replay(Feed):
         gradient_steps: int = 1,
         learning_starts: int = 1000,
         n_steps: int = 1,
+        train_freq: int = 1,
     ) -> None:
         super().__init__(
             buffer_size=buffer_size,
@@ -51,6 +52,7 @@ class Replay(Feed):
             gradient_steps=gradient_steps,
             learning_starts=learning_starts,
             n_steps=n_steps,
+            train_freq=train_freq,
         )
 
     def start(self, agent: Any) -> None:
@@ -60,10 +62,11 @@ class Replay(Feed):
         observations = spaces.Box(0, 255, (width,), np.uint8) if is_image else spaces.Box(-np.inf, np.inf, (width,))
         size = self.setting("buffer_size")
         self.memory = SharedReplayBuffer(size, observations, spaces.Box(-1, 1, (actions,)), agent.n_envs)
+        self.decisions = np.zeros(1, np.int64)
 
     def struct(self) -> Struct:
         settings = {name: self.setting(name) for name in self.defaults}
-        return Struct(arrays=self.memory.arrays(), cursor=self.memory.cursor, **settings)
+        return Struct(arrays=self.memory.arrays(), cursor=self.memory.cursor, decisions=self.decisions, **settings)
 
     def example_batch(self, rollout: Rollout) -> Transitions:
         first = rollout.obs[0], rollout.action[0], rollout.reward[0], rollout.next_obs[0], rollout.terminated[0]
@@ -71,7 +74,6 @@ class Replay(Feed):
 
     @staticmethod
     def step(learning: Any, rollout: Any, time: int) -> None:
-        follow_schedule(learning, time)
         feed, done = learning.feed, rollout.done[time]
         rewards = take_rewards(learning.scaling, rollout.reward[time], done, learning.scaling.returns)
         latest = (
@@ -83,7 +85,9 @@ class Replay(Feed):
             done,
         )
         newest, size, is_full = remember(feed.arrays, feed.cursor, latest)
-        if is_full or size * len(done) >= max(feed.batch_size, feed.learning_starts):
+        feed.decisions[0] += 1
+        has_enough = is_full or size * len(done) >= max(feed.batch_size, feed.learning_starts)
+        if has_enough and feed.decisions[0] % feed.train_freq == 0:
             for _ in range(feed.gradient_steps):
                 train(learning, _sample(learning, newest, size))
 

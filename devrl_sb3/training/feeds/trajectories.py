@@ -56,6 +56,7 @@ class Trajectories(Feed):
         super().start(agent)
         #: Each environment's unfinished trajectory: for each field an array (environment, time, ...), which grows.
         self.steps = [np.swapaxes(getattr(agent.rollout, name)[:1], 0, 1).copy() for name in _FIELDS]
+        self.steps.append(np.ones(self.steps[1].shape))  # σ, which may change within a trajectory.
         self.lengths = np.zeros(agent.n_envs, np.int64)
         self.gathered: list[Episodes] = []
         if self._is_set(self.remembers):
@@ -64,7 +65,7 @@ class Trajectories(Feed):
             self.fixed_settings = frozenset({"n_steps", "buffer_episodes", "buffer_size"})
 
     def example_batch(self, rollout: Rollout) -> Episodes:
-        obs, proposed, action, is_open, reward, next_obs = (each[0] for each in self.steps)
+        obs, proposed, action, is_open, reward, next_obs, _ = (each[0] for each in self.steps)
         return Episodes(obs, proposed, action, is_open, np.zeros(1), reward, next_obs, rollout.done[0], rollout.done[0])
 
     def prepare(self) -> float:
@@ -121,12 +122,12 @@ class Trajectories(Feed):
 
     def _close(self, learning: Any, env: int, is_done: bool, is_terminated: bool) -> None:
         length, self.lengths[env] = self.lengths.item(env), 0
-        obs, proposed, action, is_open, reward, next_obs = (each[env, :length].copy() for each in self.steps)
+        obs, proposed, action, is_open, reward, next_obs, sigma = (each[env, :length].copy() for each in self.steps)
         ends, done, terminated = np.zeros((3, length), bool)
         ends[-1], done[-1], terminated[-1] = True, is_done, is_terminated
         reward = take_rewards(learning.scaling, reward, done, learning.scaling.returns[env : env + 1])
         has_densities = self._is_set(self.needs_densities)
-        density = log_density(action, proposed, self.agent.sigma, is_open) if has_densities else np.zeros(length)
+        density = log_density(action, proposed, sigma, is_open) if has_densities else np.zeros(length)
         self.gathered.append(Episodes(obs, proposed, action, is_open, density, reward, next_obs, terminated, ends))
         if len(self.gathered) >= self.setting("episodes_per_update"):
             self._train(learning)
@@ -157,6 +158,7 @@ def _append(
     is_open: np.ndarray,
     reward: np.ndarray,
     next_obs: np.ndarray,
+    sigma: np.ndarray,
 ) -> None:
     count = rollout.length[0]
     _append_field(obs, lengths, rollout.obs, count)
@@ -167,6 +169,8 @@ def _append(
     for env in range(len(lengths)):
         for time in range(count):
             reward[env, lengths[env] + time] = rollout.reward[time, env]
+            for i in range(sigma.shape[2]):
+                sigma[env, lengths[env] + time, i] = rollout.sigma[i]
         lengths[env] += count
 
 

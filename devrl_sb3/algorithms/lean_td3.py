@@ -1,0 +1,44 @@
+"""TD3 (Fujimoto, van Hoof and Meger, 2018) on small networks."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from devrl_sb3 import ThesisDDPG, register
+from devrl_sb3.toolkit import (
+    Count,
+    ExplorationKind,
+    Fraction,
+    NonNegative,
+    PositiveFraction,
+    Rate,
+    Sigma,
+    Whole,
+    one_of,
+)
+
+
+@register("lean_td3", search={"batch_size": one_of(64, 128, 256), "n_steps": one_of(1, 2, 3, 5)})
+class LeanTD3(ThesisDDPG):
+    """TD3 under SB3's argument names, with the defaults that learned best for their CPU time."""
+
+    learning_rate: Rate = {"start": 5e-4, "end": 5e-5, "start_fraction": 0.5}
+    critic_learning_rate: Rate = {"start": 1e-3, "end": 1e-4, "start_fraction": 0.5}
+    sigma: Sigma = 0.15
+    gamma: Fraction = 0.99
+    exploration: ExplorationKind = "clipped_gaussian"
+    batch_size: Count = 128
+    tau: PositiveFraction = 0.005
+    learning_starts: Whole = 5000
+    random_warmup: bool = True
+    saturation_penalty: NonNegative = 1e-5
+    n_steps: Annotated[Count, Field(le=10_000)] = 3
+    policy_delay: Count = 2
+    target_policy_noise: NonNegative = 0.1
+
+    policy_defaults = ThesisDDPG.policy_defaults | {
+        "net_arch": [64, 64],
+        "activation_fn": "relu",
+        "layer_norm": True,
+        "n_critics": 2,
+    }
