@@ -15,6 +15,7 @@ from devrl_sb3.toolkit import (
     Rate,
     Sigma,
     count,
+    either_way,
     fit,
     gae,
     log_uniform,
@@ -39,7 +40,7 @@ class PeNFAC(Agent):
     :param episodes_per_update: how many episodes, or pieces, make a batch.
     :param critic_iterations: how many times the critic's targets are computed anew, with one step on each.
     :param actor_steps: the most optimiser steps of the actor. It stops once it has moved about ``target_distance``.
-    :param target_distance: the RMS of π − π_old that β is adapted to give.
+    :param target_distance: the RMS of π − π_old that β is adapted to give. ``None`` is a sixth of the present σ.
     :param error_clip: a critic's error counts for at most this many times the typical one of its batch.
     :param n_steps: a longer episode is learned from in pieces of this length, each bootstrapped at its end.
     """
@@ -50,7 +51,7 @@ class PeNFAC(Agent):
     episodes_per_update: Count = 5
     critic_iterations: Count = 10
     actor_steps: Count = 20
-    target_distance: Positive = 0.035
+    target_distance: Positive | None = None
     error_clip: Positive | None = 6.0
     n_steps: Count = 200
 
@@ -71,16 +72,24 @@ class PeNFAC(Agent):
         )
         weights = np.maximum(advantages, np.float32(0))[:, None]
         old = output = nets.actor.forward(batch.obs)
+        target = _target_distance(settings.target_distance, settings.sigma)
         for step in range(settings.actor_steps):
             if step:
                 output = nets.actor.again()
                 change = (output - old).ravel()
                 distance = math.sqrt(change @ change / (len(old) * (nets.actor.open_actions() or 1.0)))
-                if distance < settings.target_distance / TOLERANCE:
+                if distance < target / TOLERANCE:
                     state.penalty = max(state.penalty / 2, SMALLEST_PENALTY)
-                elif distance > settings.target_distance * TOLERANCE:
+                elif distance > target * TOLERANCE:
                     state.penalty = min(state.penalty * 2, LARGEST_PENALTY)
                 else:
                     break
             nets.actor.descend(weights * (output - batch.action) + np.float32(state.penalty) * (output - old))
         return errors
+
+
+@either_way
+def _target_distance(given: Any, sigma: Any) -> float:
+    if given is None:
+        return np.asarray(sigma).mean() / 6
+    return given

@@ -56,3 +56,11 @@ def mean_of_draws(values: np.ndarray, draws: int) -> np.ndarray:
             total += values[row * draws + draw]
         means[row] = total / draws
     return means
+
+
+@jit
+def aligned(size: int) -> np.ndarray:
+    """An empty float32 vector that starts on a cache line. A vector register's load across two lines costs double."""
+    room = np.empty(size + 16, np.float32)
+    start = -np.intp(room.ctypes.data) % 64 // 4
+    return room[start : start + size]

@@ -16,6 +16,7 @@ from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimize
 
 from devrl_common.structs import Kernel, Struct, StructType, compile_methods
 from devrl_sb3.development.layer import DevelopmentalLayer
+from devrl_sb3.maths.arrays import aligned
 from devrl_sb3.networks import kernels, optimizers, state
 from devrl_sb3.networks.network import NO_ROWS, Network
 from devrl_sb3.networks.normalizer import Normalizer
@@ -115,7 +116,8 @@ class CompiledNetwork(Struct, Network):
 
     def __init__(self, module: Perceptron) -> None:
         self.module, self._parameters, body = module, list(module.parameters()), module.body
-        weights = np.concatenate([parameter.detach().numpy().ravel() for parameter in self._parameters])
+        parts = [parameter.detach().numpy().ravel() for parameter in self._parameters]
+        weights = np.concatenate(parts, out=aligned(sum(map(len, parts))))
         for parameter, view in zip(self._parameters, module.split(weights).values(), strict=True):
             parameter.data = view
         self.resting, limit = module.resting_weights(), np.full(1, optimizers.UNLIMITED)
@@ -256,7 +258,7 @@ class CompiledNetwork(Struct, Network):
             "constants": (*constants, 0.0, 0.0, 0.0, 0.0)[:4],
             "moments": moments,
             "steps": steps,
-            "gradient": np.empty(size, np.float32),
+            "gradient": aligned(size),
         }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.jit import jit
+from devrl_sb3.maths.arrays import aligned
 from devrl_sb3.maths.masks import OPEN, draw_mask
 from devrl_sb3.networks import kernels, optimizers
 from devrl_sb3.networks.network import ACTOR_DIVERGED, CRITIC_DIVERGED
@@ -41,7 +42,7 @@ def forward(
     if purpose == ACTING and size > len(state.acting_tape):
         state.acting_tape = np.empty(size, np.float32)
     elif purpose != ACTING and size > len(state.tape):
-        state.tape, state.adjoints = np.empty(2 * size, np.float32), np.empty(2 * size, np.float32)
+        state.tape, state.adjoints = aligned(2 * size), aligned(2 * size)
     tape = state.acting_tape if purpose == ACTING else state.tape
     output = np.empty(len(observations) * state.layers[-1, 1], np.float32)
     kernels.forward(

@@ -37,6 +37,7 @@ class Agent(BaseAgent):
     :param sigma: the Gaussian's spread, where actions span [-1, 1]: one for all or for each, or a schedule of either.
     :param gamma: the discount.
     :param reward_scale: multiplies rewards. ``"auto"`` divides them by the RMS of the discounted returns so far.
+    :param typical_return: what ``"auto"`` makes of that RMS.
     :param reward_clip: the largest size of a reward that is learned from, before scaling. Logs show true returns.
     :param max_grad_norm: the largest norm of a network's gradient. ``"auto"`` is 1.5 times that of its recent ones.
     :param exploration: a Gaussian around the actor's output, truncated or clipped, or uniform actions at times.
@@ -49,6 +50,7 @@ class Agent(BaseAgent):
     sigma: Sigma = 0.2
     gamma: Fraction = 0.97
     reward_scale: Positive | Literal["auto"] = "auto"
+    typical_return: Positive = 1.0
     reward_clip: Positive | None = None
     max_grad_norm: Positive | Literal["auto"] | None = "auto"
     exploration: ExplorationKind = "gaussian"
@@ -134,7 +136,8 @@ class Agent(BaseAgent):
             self._rng, shape, **{name: getattr(self, name) for name in Exploration.settings}
         )
         self._follow_sigma(1.0)
-        self._scaling = RewardScaling(self.n_envs, self._return_moments, *map(self._as_number, _SCALING))
+        scaling = {name: self._as_number(name) for name in _SCALING}
+        self._scaling = RewardScaling(self.n_envs, self._return_moments, **scaling)
         # Before the networks are bound, since Rprop takes its first step size from the rate.
         for name in self.policy.trained():
             for group in getattr(self.policy, name).optimizer.param_groups:
@@ -275,4 +278,4 @@ class Agent(BaseAgent):
         return [*super()._excluded_save_params(), *parts, "critic_lr_schedule", "sigma_schedule"]
 
 
-_SCALING = ("gamma", "reward_clip", "reward_scale")
+_SCALING = ("gamma", "reward_clip", "reward_scale", "typical_return")

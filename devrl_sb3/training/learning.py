@@ -42,9 +42,9 @@ compile_methods(Networks, "explore")
 class RewardScaling(Struct):
     """Its settings are the agent's of those names, with 0 for ``None`` and for ``"auto"``."""
 
-    def __init__(self, n_envs: int, moments: np.ndarray, gamma: float, reward_clip: float, reward_scale: float) -> None:
-        settings = {"gamma": gamma, "reward_clip": reward_clip, "reward_scale": reward_scale}
-        super().__init__(returns=np.zeros(n_envs), moments=moments, scale=np.full(1, reward_scale or 1.0), **settings)
+    def __init__(self, n_envs: int, moments: np.ndarray, **settings: float) -> None:
+        scale = np.full(1, settings["reward_scale"] or 1.0)
+        super().__init__(returns=np.zeros(n_envs), moments=moments, scale=scale, **settings)
 
 
 class Learning(Struct):
@@ -116,7 +116,8 @@ def train(learning: Any, batch: Any) -> None:
 def take_rewards(scaling: Any, rewards: np.ndarray, dones: np.ndarray, returns: np.ndarray) -> np.ndarray:
     """New rewards, clipped. They bring the scale up to date."""
     clipped, clip, scale = rewards.copy(), scaling.reward_clip, scaling.reward_scale
-    scaling.scale[0] = scale_rewards(clipped, dones, returns, scaling.moments, scaling.gamma, clip, scale)
+    found = scale_rewards(clipped, dones, returns, scaling.moments, scaling.gamma, clip, scale)
+    scaling.scale[0] = scale or found * scaling.typical_return
     return clipped
 
 

@@ -16,6 +16,7 @@ FORMAT_VERSION = 2
 ONCE_FIXED: dict[str, Any] = {
     "error_clip": None,
     "max_grad_norm": None,
+    "typical_return": 1.0,
     "noise_correlation": 0.0,
     # Of ThesisDDPG.
     "n_steps": 1,

@@ -16,8 +16,8 @@ from tests.study.helpers import InProcess
 STUDIES = {name: path for name, path in catalogue.shipped().items() if name.startswith(("figure-", "grid-"))}
 #: What bears on no thesis result: no development, how a result is computed or logged, and images.
 HARMLESS = {"development", "backend", "stats_window_size", "policy_kwargs"}
-#: With one critic and no noise on its target.
-HARMLESS |= {"pessimism", "target_noise_clip"}
+#: With one critic, no noise on its target, and a fixed scale of rewards.
+HARMLESS |= {"typical_return", "pessimism", "target_noise_clip"}
 HARMLESS_IN_POLICY = {"features_extractor_class", "features_extractor_kwargs", "normalize_images"}
 #: The searches have no gradient, and refuse these.
 FOR_GRADIENTS = {"optimizer_class", "optimizer_kwargs", "normalize_actor_input", "normalize_critic_input"}
