@@ -6,7 +6,6 @@ number, and one then loads code made for other argument types or another process
 
 import hashlib
 import pickle
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,8 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize
+
+from devrl_common.files import write
 
 #: Numba's switch for debuggers and coverage: every kernel stays a Python function.
 JIT_IS_DISABLED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
@@ -63,13 +64,8 @@ class _CheckedFiles:
         return pickle.loads(content) if checksum == self._checksum(key, content) else None
 
     def save(self, key: Any, data: Any) -> None:
-        content, path = serialize.dumps(data), self._path(key)
-        unfinished = path.with_suffix(f".{uuid.uuid4().hex[:16]}")
-        try:
-            unfinished.write_bytes(self._checksum(key, content) + b"\n" + content)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        content = serialize.dumps(data)
+        write(self._path(key), self._checksum(key, content) + b"\n" + content)
 
     def flush(self) -> None:
         """Numba calls this before it recompiles."""

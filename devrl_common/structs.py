@@ -135,7 +135,7 @@ class Kernel:
     def __init__(self, function: Any, *arguments: Any) -> None:
         self.call: Callable[..., Any] = function
         if not JIT_IS_DISABLED:
-            kinds = tuple(each if isinstance(each, types.Type) else numba.typeof(each) for each in arguments)
+            kinds = tuple(map(numba.typeof, arguments))
             with no_garbage_collection():
                 self.call = function.compile(kinds)
             self._result = result = function.overloads[kinds]

@@ -74,6 +74,7 @@ class AcrobotEnv(BodyEnv):
 
     Args:
         frame_skip: Physics steps a decision. One sentence of the thesis says 10.
+        reset_noise_scale: Each position and rate of the start gets uniform noise of at most this size.
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
@@ -81,10 +82,16 @@ class AcrobotEnv(BodyEnv):
     info_layout = ("reward_goal", "reward_height", "is_success"), (float, float, bool)
 
     def __init__(
-        self, *, frame_skip: int = 20, render_mode: str | None = None, width: int = WIDTH, height: int = HEIGHT
+        self,
+        *,
+        frame_skip: int = 20,
+        reset_noise_scale: float = 0.0,
+        render_mode: str | None = None,
+        width: int = WIDTH,
+        height: int = HEIGHT,
     ) -> None:
         frame_skip = arguments.count("frame_skip", frame_skip, LARGEST_FRAME_SKIP)
-        super().__init__(load_spec("acrobot.xml"), frame_skip, 4, render_mode, width, height)
+        super().__init__(load_spec("acrobot.xml"), frame_skip, 4, reset_noise_scale, render_mode, width, height)
         bound = np.array([np.pi, np.inf, np.pi, np.inf])
         self.observation_space = gym.spaces.Box(-bound, bound, dtype=np.float64)
 

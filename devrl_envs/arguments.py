@@ -26,6 +26,12 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def share(name: str, value: Any) -> float:
+    if not 0 <= finite(name, value) <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {value!r}")
+    return float(value)
+
+
 def count(name: str, value: Any, limit: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= limit:
         raise ValueError(f"{name} must be a whole number from 1 to {limit:,}, not {value!r}")

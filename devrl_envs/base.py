@@ -66,6 +66,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike]):
 
     advance: ClassVar[Callable[[Any, Vector, Vector], Outcome]]
     observe: ClassVar[Callable[[Any, Observation], None]]
+    _reset_noise_scale = 0.0
     #: The keys of `info`, and their types.
     info_layout: ClassVar[tuple[tuple[str, ...], tuple[type, ...]]]
     # Attributes that `_bind` sets. A copy of one would be cut off from the copy of `data`.
@@ -76,6 +77,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike]):
         spec: mujoco.MjSpec,
         frame_skip: int,
         observation_size: int,
+        reset_noise_scale: float,
         render_mode: str | None,
         width: int,
         height: int,
@@ -84,6 +86,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike]):
             raise ValueError(f"render_mode must be None, 'human' or 'rgb_array', not {render_mode!r}")
         self.render_mode = render_mode
         self._frame_skip = frame_skip
+        self._reset_noise_scale = arguments.share("reset_noise_scale", reset_noise_scale)
         self.limbs: Limbs = {}
 
         spec.visual.global_.offwidth = arguments.count("width", width, LARGEST_FRAME)
@@ -136,6 +139,9 @@ class BodyEnv(gym.Env[Observation, ArrayLike]):
         self._made = None
         self._choose_advance()
         self._start_episode()
+        if scale := self._reset_noise_scale:
+            self.data.qvel[:], offsets = self.np_random.uniform(-scale, scale, (2, self.model.nv))
+            mujoco.mj_integratePos(self.model, self.data.qpos, offsets, 1)  # A sum would not keep a quaternion one.
         mujoco.mj_forward(self.model, self.data)
         self._needs_reset = False
         if self.render_mode == "human":
@@ -241,7 +247,7 @@ class BodyEnv(gym.Env[Observation, ArrayLike]):
         """Change the start from the MJCF file's pose at rest."""
 
 
-_NOT_STATE = ("spec", "metadata", "render_mode", "action_space", "observation_space")
+_NOT_STATE = ("spec", "metadata", "render_mode", "action_space", "observation_space", "reset")
 _STEP, _OBSERVATION, _PATCHABLE = BodyEnv.step, BodyEnv.observation, frozenset({"step", "observation"})
 
 

@@ -69,6 +69,7 @@ class CartPoleEnv(BodyEnv):
 
     Args:
         observe_rates: If false, the observation is (x, θ), of the size that the thesis's table 3.5 gives.
+        reset_noise_scale: Each position and rate of the start gets uniform noise of at most this size.
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
@@ -76,10 +77,16 @@ class CartPoleEnv(BodyEnv):
     info_layout = ("reward_balance", "reward_fall"), (float, float)
 
     def __init__(
-        self, *, observe_rates: bool = True, render_mode: str | None = None, width: int = WIDTH, height: int = HEIGHT
+        self,
+        *,
+        observe_rates: bool = True,
+        reset_noise_scale: float = 0.0,
+        render_mode: str | None = None,
+        width: int = WIDTH,
+        height: int = HEIGHT,
     ) -> None:
         size = 4 if arguments.flag("observe_rates", observe_rates) else 2
-        super().__init__(load_spec("cartpole.xml"), 1, size, render_mode, width, height)
+        super().__init__(load_spec("cartpole.xml"), 1, size, reset_noise_scale, render_mode, width, height)
 
     def _start_episode(self) -> None:
         qpos, random = self.struct.qpos, self.np_random.random  # The numbers of `uniform`, in a third of its time.

@@ -8,6 +8,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from devrl_common.structs import Struct
+from devrl_common.wrappers import layers
 from devrl_envs.base import BodyEnv
 
 #: Gymnasium's `TimeLimit`, and what RL Zoo replaces it with. The loop does their counting.
@@ -44,16 +45,13 @@ class BodyGroup:
         ``passive`` lists the further kinds of wrapper that the caller will keep up to date.
         """
         bodies, time_limits = [], []
-        for env in envs:
-            layers = []
-            while isinstance(env, gym.Wrapper):
-                layers.append(env)
-                env = env.env
-            limits = [each for each in layers if (type(each).__module__, type(each).__name__) in _TIME_LIMITS]
-            is_known = (each in limits or type(each) in passive for each in layers)
+        for outermost in envs:
+            *wrappers, env = layers(outermost)
+            limits = [each for each in wrappers if (type(each).__module__, type(each).__name__) in _TIME_LIMITS]
+            is_known = (each in limits or type(each) in passive for each in wrappers)
             if not (isinstance(env, BodyEnv) and env.can_advance_compiled and all(is_known)):
                 return None
-            if len(limits) > 1 or any("step" in vars(each) for each in layers):
+            if len(limits) > 1 or any("step" in vars(each) for each in wrappers):
                 return None
             bodies.append(env)
             time_limits.append(limits)

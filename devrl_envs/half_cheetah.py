@@ -83,6 +83,7 @@ class HalfCheetahEnv(BodyEnv):
 
     Args:
         forward_reward_weight, ctrl_cost_weight: The thesis's formula, read to the letter, gives 20 and 0.6.
+        reset_noise_scale: Each position and rate of the start gets uniform noise of at most this size.
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
@@ -94,13 +95,14 @@ class HalfCheetahEnv(BodyEnv):
         *,
         forward_reward_weight: float = 1.0,
         ctrl_cost_weight: float = 0.1,
+        reset_noise_scale: float = 0.0,
         render_mode: str | None = None,
         width: int = WIDTH,
         height: int = HEIGHT,
     ) -> None:
         self._forward_reward_weight = arguments.finite("forward_reward_weight", forward_reward_weight)
         self._ctrl_cost_weight = arguments.non_negative("ctrl_cost_weight", ctrl_cost_weight)
-        super().__init__(load_spec("half_cheetah.xml"), 5, 18, render_mode, width, height)
+        super().__init__(load_spec("half_cheetah.xml"), 5, 18, reset_noise_scale, render_mode, width, height)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=3, first_rate=12)
 
     def _task(self) -> dict[str, Any]:

@@ -94,6 +94,7 @@ class HumanoidEnv(BodyEnv):
         forward_reward_weight, ctrl_cost_weight: The thesis's formula, read to the letter, gives 5 / 0.003 and 0.85.
         forearm_mass, hand_mass: In kg. The thesis's table 3.3 has 0.877 and 0.244, short of its own total.
         hip_torques: In N·m, for flexion, twist and abduction. The thesis's table 3.4 reads as (40, 120, 40).
+        reset_noise_scale: Each position and rate of the start gets uniform noise of at most this size.
         render_mode, width, height: None, "human" or "rgb_array", and a frame's size in pixels.
     """
 
@@ -109,6 +110,7 @@ class HumanoidEnv(BodyEnv):
         forearm_mass: float = 0.937,
         hand_mass: float = 0.261,
         hip_torques: Sequence[float] = (120.0, 40.0, 40.0),
+        reset_noise_scale: float = 0.0,
         render_mode: str | None = None,
         width: int = WIDTH,
         height: int = HEIGHT,
@@ -124,7 +126,7 @@ class HumanoidEnv(BodyEnv):
             spec.geom(f"{side}_hand").mass = arguments.positive("hand_mass", hand_mass)
             for motion, torque in zip(("flexion", "twist", "abduction"), torques, strict=True):
                 spec.actuator(f"{side}_hip_{motion}").gear[0] = arguments.non_negative("hip_torques", torque)
-        super().__init__(spec, 5, 45, render_mode, width, height)
+        super().__init__(spec, 5, 45, reset_noise_scale, render_mode, width, height)
         self.limbs = describe_limbs(LIMB_ACTIONS, first_angle=5, first_rate=28)
 
     def _task(self) -> dict[str, Any]:

@@ -37,15 +37,25 @@ Value = TypeVar("Value")
 
 @with_config(extra="forbid")
 class Linear(TypedDict, Generic[Value]):
-    """A schedule as plain data: ``start`` until one share of training is done, then straight to ``end`` at another."""
+    """A schedule as plain data: ``start`` until one point, then straight to ``end`` at another.
+
+    The points are shares of a call to ``learn``, or else counts of all the steps that the model has ever made.
+    """
 
     start: Value
     end: Value
     start_fraction: NotRequired[Fraction]
     end_fraction: NotRequired[Fraction]
+    start_step: NotRequired[Whole]
+    end_step: NotRequired[Whole]
 
 
 def _in_order(schedule: Linear[Any]) -> Linear[Any]:
+    if schedule.keys() & {"start_step", "end_step"}:
+        if schedule.keys() & {"start_fraction", "end_fraction"}:
+            raise ValueError("Input should have its points as steps or as fractions, not as both")
+        if schedule.get("start_step", 0) >= schedule.get("end_step", 0):
+            raise ValueError("Input should have an end_step after its start_step")
     if schedule.get("start_fraction", 0) >= schedule.get("end_fraction", 1):
         raise ValueError("Input should have its start_fraction before its end_fraction")
     return schedule

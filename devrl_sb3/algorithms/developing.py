@@ -1,12 +1,13 @@
 """SB3's DDPG, TD3, SAC and PPO with developmental layers, and no other change."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from stable_baselines3 import DDPG, PPO, SAC, TD3
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_sb3.policies import ppo, sac, td3
-from devrl_sb3.training.sb3 import DevelopingOffPolicy, DevelopingSB3, supervised
+from devrl_sb3.training.sb3 import DevelopingOffPolicy, DevelopingSB3, WeakeningEnv, supervised
 
 
 class DevTD3(DevelopingOffPolicy, TD3):  # type: ignore[misc]
@@ -63,13 +64,16 @@ class DevPPO(DevelopingSB3, PPO):  # type: ignore[misc]
 
     def train(self) -> None:
         super().train()
-        if self._schedule.needs_attention:
-            self._develop()
+        self._follow_schedule()
+
+    def collect_rollouts(self, env: VecEnv, *args: Any, **kwargs: Any) -> bool:
+        body = self.policy.body
+        return super().collect_rollouts(WeakeningEnv(env, body) if body.is_weak[0] else env, *args, **kwargs)
 
     def _setup_model(self) -> None:
         super()._setup_model()
         for gate in self._schedule.gates:
-            if gate.entry.stochastic:
+            if gate.is_stochastic:
                 raise ValueError(
                     f"DevPPO: the development of {gate.limb!r} can't be stochastic, which would falsify PPO's ratios"
                 )

@@ -22,8 +22,8 @@ from devrl_sb3.toolkit import (
 class LeanTD3(ThesisDDPG):
     """TD3 under SB3's argument names, with the defaults that learned best for their CPU time."""
 
-    learning_rate: Rate = {"start": 5e-4, "end": 5e-5, "start_fraction": 0.5}
-    critic_learning_rate: Rate = {"start": 1e-3, "end": 1e-4, "start_fraction": 0.5}
+    learning_rate: Rate = {"start": 5e-4, "end": 5e-5, "start_step": 500_000, "end_step": 1_000_000}
+    critic_learning_rate: Rate = {"start": 1e-3, "end": 1e-4, "start_step": 500_000, "end_step": 1_000_000}
     sigma: Sigma = 0.15
     gamma: Fraction = 0.99
     exploration: ExplorationKind = "clipped_gaussian"

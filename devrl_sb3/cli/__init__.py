@@ -17,6 +17,7 @@ COMMANDS = {
     "plot_train": ("zoo.plots:plot_train", "plot the training returns of runs"),
     "all_plots": ("zoo.plots:all_plots", "plot and tabulate the evaluations of runs"),
     "plot_from_file": ("zoo.plots:plot_from_file", "plot what all_plots saved"),
+    "limbs": ("cli.limbs:limbs", "list an environment's joints, with their actions and observations"),
     "study": ("cli.study:study", "run an experiment over many seeds"),
     "report": ("cli.study:report", "write the report of a study"),
 }

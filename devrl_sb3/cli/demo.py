@@ -21,6 +21,7 @@ from devrl_sb3 import ALGORITHM_NAMES
 from devrl_sb3.config.entries import zoo_settings
 from devrl_sb3.config.errors import CommandError
 from devrl_sb3.config.registry import add_algorithms
+from devrl_sb3.training.developing import bring_to_stage
 from devrl_sb3.zoo.flags import parse
 from devrl_sb3.zoo.train import CommandExperiment
 
@@ -55,6 +56,7 @@ def demo(argv: list[str]) -> int:
     with closing(experiment.create_envs(1, eval_env=True)) as env:
         if (training_env := model.get_env()) is not None and experiment.normalize:
             sync_envs_normalization(training_env, env)
+        bring_to_stage(model, env)
         curve[model.num_timesteps] = float(np.mean(evaluate_policy(model, env, n_eval_episodes=1)[0]))
         _write_curve(curve, folder / "learning_curve", f"{ALGORITHM_NAMES[ALGORITHM]} on {ENV_ID}, seed {args.seed}")
         print(f"Final test return: {curve[model.num_timesteps]:.1f} (lying still scores about 0)")

@@ -1,7 +1,7 @@
 """What a limb's name and indices mean in a wrapped environment."""
 
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from stable_baselines3.common.vec_env import (
@@ -15,8 +15,9 @@ from stable_baselines3.common.vec_env import (
     VecVideoRecorder,
 )
 
-from devrl_sb3.development.entries import Entry, describe
-from devrl_sb3.development.wrappers import declares_limbs, index_changing_wrapper, refusal
+from devrl_sb3.development.entries import ALL, Entry, blaming
+from devrl_sb3.development.joints import Joint, find_joints, fingerprint
+from devrl_sb3.development.wrappers import declares_limbs, index_changing_wrapper, refusal, visit
 from devrl_sb3.settings import unknown
 
 _KEEP_INDICES = (VecCheckNan, VecFrameStack, VecMonitor, VecNormalize, VecTransposeImage, VecVideoRecorder)
@@ -27,24 +28,46 @@ class Anatomy(TypedDict):
 
     limbs: dict[str, dict[str, list[int]]]  # Only those that the entries name.
     frames: int  # How many times VecFrameStack repeats each observation.
+    joints: NotRequired[dict[str, Joint]]  # All of them, if an entry has `joints` or `body`.
 
 
 def read_anatomy(env: VecEnv, entries: list[Entry]) -> Anatomy:
-    limbs = {}
+    anatomy: Anatomy = {"limbs": {}, "frames": _stacked_frames(env)}
     for position, entry in enumerate(entries):
-        if entry.limb is not None:
-            try:
-                limbs[entry.limb] = _read_limb(env, entry.limb)
-            except ValueError as error:
-                raise ValueError(f"{describe(position, entry)}: {error}") from None
-    return {"limbs": limbs, "frames": _stacked_frames(env)}
+        with blaming(position, entry):
+            if entry.limb is not None and (entry.limb != ALL or _declares_all(env)):
+                anatomy["limbs"][entry.limb] = _read_limb(env, entry.limb)
+            if (entry.joints or entry.body is not None) and "joints" not in anatomy:
+                anatomy["joints"] = read_joints(env)
+    return anatomy
+
+
+def read_joints(env: VecEnv) -> dict[str, Joint]:
+    inner = env
+    while isinstance(inner, VecEnvWrapper):
+        if not isinstance(inner, _KEEP_INDICES):
+            raise ValueError(refusal(type(inner).__name__))
+        inner = inner.venv
+    kinds = visit(env, [fingerprint] * env.num_envs)
+    if not kinds:
+        raise ValueError(f"the environments of {type(inner).__name__} are out of reach, and so are any joints")
+    firsts = {kinds.index(kind) for kind in set(kinds)}
+    found = visit(env, [find_joints if index in firsts else id for index in range(env.num_envs)])
+    if any(found[index] != found[0] for index in firsts):
+        raise ValueError("the environments disagree on their joints")
+    return found[0]
+
+
+def _declares_all(env: VecEnv) -> bool:
+    """An environment's own limb of that name comes first."""
+    return env.has_attr("limbs") and ALL in env.get_attr("limbs", [0])[0]
 
 
 def _read_limb(env: VecEnv, name: str) -> dict[str, list[int]]:
     declared = _declared_limbs(env)
     for limbs in declared:
         if name not in limbs:
-            hint = "" if limbs else ". Give observations and actions by index, or give the environment a `limbs`"
+            hint = "" if limbs else ". Give joints or indices, or give the environment a `limbs`"
             raise ValueError(unknown("limb", name, limbs) + hint)
     first, *others = (_indices(name, limbs[name]) for limbs in declared)
     if any(other != first for other in others):

@@ -1,7 +1,7 @@
 """Counts training episodes and steps, and says which gates are due."""
 
 import math
-from typing import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from devrl_sb3.development.layer import openness_at
 from devrl_sb3.maths.plateau import has_levelled_off
 
 PLATEAU_TEST_INTERVAL = 10  # Episodes.
+_AGAIN = ("relock", "release")
 
 
 class Unlock(TypedDict):
@@ -26,6 +27,7 @@ class Progress(TypedDict):
     steps: int
     unlocks: list[Unlock]
     stage_returns: list[float]  # Since the last unlock, while an automatic gate waits.
+    growth: NotRequired[dict[str, Any]]  # See `Growth`.
 
 
 class Schedule:
@@ -78,16 +80,29 @@ class Schedule:
 
     def share(self, gate: Gate) -> float:
         """ϑ of the gate's dimensions."""
+        if gate.kind == "control" and self._is_relocked(gate.limb):
+            return 0.0
         if gate not in self._shut:
             return 1.0
-        return openness_at(self._count(gate), gate.point, stochastic=True) if gate.entry.stochastic else 0.0
+        return openness_at(self._count(gate), gate.point, stochastic=True) if gate.is_stochastic else 0.0
 
     def openness(self, kind: Kind, size: int) -> np.ndarray:
         openness = np.ones(size, np.float32)
-        for gate in self._shut:
+        for gate in self.gates:
             if gate.kind == kind:
                 openness[gate.indices] = self.share(gate)
         return openness
+
+    def controlled_from(self, limb: str) -> float:
+        """The count from which a limb grows: its control point, once it has opened, and until then infinity."""
+        gate = [gate for gate in self.gates if gate.limb == limb and gate.kind in ("perceive", "control")][-1]
+        if gate in self._shut or not gate.automatic:
+            return math.inf if gate in self._shut else gate.point
+        unlock = next(each for each in self.progress["unlocks"] if (each["limb"], each["kind"]) == (limb, gate.kind))
+        return unlock["step" if gate.entry.unit == "steps" else "episode"]
+
+    def _is_relocked(self, limb: str) -> bool:
+        return [gate.kind for gate in self._shut if gate.limb == limb and gate.kind in _AGAIN] == ["release"]
 
     def _count(self, gate: Gate) -> int:
         return self.progress[gate.entry.unit]
@@ -102,7 +117,7 @@ class Schedule:
         self.awaited = [] if limb and not limb[0].automatic else [gate for gate in limb if gate.automatic]
         upcoming = {"episodes": math.inf, "steps": math.inf}
         for gate in self._shut:
-            count = self._count(gate) + 1 if gate.entry.stochastic and gate.point < math.inf else gate.point
+            count = self._count(gate) + 1 if gate.is_stochastic and gate.point < math.inf else gate.point
             upcoming[gate.entry.unit] = min(upcoming[gate.entry.unit], count)
         if self.awaited:
             length = len(self.progress["stage_returns"])

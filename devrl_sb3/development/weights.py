@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from torch import nn
 
+from devrl_sb3.development.body import is_measured
 from devrl_sb3.development.layer import DevelopmentalLayer
 
 #: Hidden activations grow a hundredfold in training, and these weights must still be small beside them.
@@ -25,6 +28,13 @@ class LimbWeights(NamedTuple):
     def slices(self, like: torch.Tensor) -> torch.Tensor:
         """A view of ``like``, which has the parameter's shape, whose first axis is the layer's."""
         return like.detach().movedim(self.axis, 0)[self.start : self.start + self.layer.size]
+
+
+def passes_on(extractor: type, space: spaces.Space) -> bool:
+    """Whether its features are the observations. Only its author knows which of another's weights read a sensor."""
+    if isinstance(space, spaces.Dict):
+        return extractor is CombinedExtractor and all(map(is_measured, space.values()))
+    return extractor is FlattenExtractor
 
 
 def fed_by(linear: nn.Linear, layer: DevelopmentalLayer, last: bool = False) -> list[LimbWeights]:
@@ -67,3 +77,11 @@ def lend_second_moments(weights: LimbWeights, opened: np.ndarray, optimizer: tor
     for moments in (state[key] for key in ("exp_avg_sq", "square_avg") if key in state):
         if (trained := moments[moments > 0]).numel():
             weights.slices(moments)[opened] = trained.mean()
+
+
+def stop_momentum(weights: LimbWeights, locked: np.ndarray, optimizer: torch.optim.Optimizer) -> None:
+    """Of weights that are locked again, which it would carry on without a gradient."""
+    state = optimizer.state.get(weights.parameter, {})
+    for key in ("exp_avg", "momentum_buffer"):
+        if state.get(key) is not None:
+            weights.slices(state[key])[locked] = 0

@@ -37,11 +37,28 @@ def smoothed(actions: np.ndarray, spread: float, limit: float, rng: np.random.Ge
     return noisy
 
 
+@jit
+def weakened(actions: np.ndarray, neutral: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    """neutral + g (a − neutral), and exactly a where g = 1. With 1 / g it goes back."""
+    weak = np.empty(actions.shape, actions.dtype)
+    for row in range(actions.shape[0]):
+        for i in range(actions.shape[1]):
+            action = actions[row, i]
+            weak[row, i] = action if strength[i] == 1 else neutral[i] + strength[i] * (action - neutral[i])
+    return weak
+
+
 @jit_in_place
 def to_bounds(
-    actions: np.ndarray, low: np.ndarray, high: np.ndarray, mask: np.ndarray, neutral: np.ndarray, sent: np.ndarray
+    actions: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    mask: np.ndarray,
+    neutral: np.ndarray,
+    strength: np.ndarray,
+    sent: np.ndarray,
 ) -> None:
-    """Into ``sent``: map [-1, 1] to [low, high] and clip, then write ``neutral`` where the mask is 0."""
+    """Into ``sent``: map [-1, 1] to [low, high] and clip, then weaken, and write ``neutral`` where the mask is 0."""
     for row in range(actions.shape[0]):
         for column in range(actions.shape[1]):
             bottom, top, action = np.float64(low[column]), np.float64(high[column]), np.float64(actions[row, column])
@@ -51,7 +68,8 @@ def to_bounds(
                 action = (top + bottom) / 2 + (top - bottom) / 2 * action
             else:  # The difference of the widest float64 bounds is infinite.
                 action = top * min((1 + action) / 2, 1.0) + bottom * min((1 - action) / 2, 1.0)
-            sent[row, column] = np.minimum(np.maximum(action, bottom), top)
+            action, rest = np.minimum(np.maximum(action, bottom), top), neutral[column]
+            sent[row, column] = action if strength[column] == 1 else rest + strength[column] * (action - rest)
 
 
 @jit_in_place

@@ -9,6 +9,8 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import get_obs_shape, is_image_space
 from stable_baselines3.common.type_aliases import PyTorchObs
 
+from devrl_sb3.development.body import is_measured
+
 _SUPPORTED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -27,9 +29,7 @@ class ObservationFlattener:
         self._widths = [math.prod(shape) for shape in self._shapes.values()]
         self.width = sum(self._widths)
         #: Which columns are measurements, to be normalised, rather than pixels or categories.
-        self.continuous = np.repeat(
-            [isinstance(part, spaces.Box) and not is_image_space(part) for part in parts.values()], self._widths
-        )
+        self.continuous = np.repeat(list(map(is_measured, parts.values())), self._widths)
         self.is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype.char in "fd"
         self.dtype = np.dtype(np.uint8 if all(is_image_space(part) for part in parts.values()) else np.float32)
 

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 import torch
 from stable_baselines3.common.preprocessing import preprocess_obs
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 from devrl_sb3.development.body import LimbMasks
-from devrl_sb3.development.weights import LimbWeights, fed_by, feeding, locked_elements
+from devrl_sb3.development.weights import LimbWeights, fed_by, feeding, locked_elements, passes_on
 from devrl_sb3.networks.flattener import ObservationFlattener
 from devrl_sb3.networks.normalizer import Normalizer
 
@@ -30,7 +30,8 @@ class LeCunTanh(nn.Module):
 class Perceptron(nn.Module):
     """Normalises rows of observations, masks them, extracts features, and applies dense layers.
 
-    A Q critic reads the action beside the features. An actor's output is squashed if asked, then masked.
+    A Q critic reads the action, as weak as it is sent, beside the features.
+    An actor's output is squashed if asked, then masked.
     """
 
     optimizer: torch.optim.Optimizer | None = None
@@ -80,7 +81,7 @@ class Perceptron(nn.Module):
         observations = self.flattener.decode(self.body.sensors(rows, sensor_mask))
         x = self.extractor(preprocess_obs(observations, self.flattener.space, self.normalize_images))
         if self.role == "q":
-            x = torch.cat([x, self.body.motor_inputs(actions, motor_mask)], dim=1)
+            x = torch.cat([x, self.body.motor_inputs(self.body.weaken(actions), motor_mask)], dim=1)
         for index, (linear, activation) in enumerate(zip(self.dense, self.activations, strict=False)):
             x = activation(self.layer_norms[index](linear(x)) if index < len(self.layer_norms) else linear(x))
         x = self.dense[-1](x)
@@ -96,8 +97,7 @@ class Perceptron(nn.Module):
 
     def limb_weights(self) -> list[LimbWeights]:
         first, last = self.linears[0], self.linears[-1]
-        # Only its author knows which of a custom extractor's weights read a sensor.
-        weights = fed_by(first, self.body.sensors) if type(self.extractor) is FlattenExtractor else []
+        weights = fed_by(first, self.body.sensors) if passes_on(type(self.extractor), self.flattener.space) else []
         if self.role == "q":
             weights += fed_by(first, self.body.motor_inputs, last=True)
         if self.role == "actor":

@@ -6,6 +6,7 @@ import numpy as np
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.jit import jit
+from devrl_sb3.maths.actions import weakened
 from devrl_sb3.maths.arrays import aligned
 from devrl_sb3.maths.masks import OPEN, draw_mask
 from devrl_sb3.networks import kernels, optimizers
@@ -38,6 +39,8 @@ def forward(
             motor_mask = draw_mask(state.motors, state.motor_kind[0], len(observations), state.rng)
         state.observations, state.actions = observations, actions
         state.sensor_mask, state.motor_mask = sensor_mask, motor_mask
+    if state.is_weak[0] and actions.size:
+        actions = weakened(actions, state.motor_neutral, state.strength)
     size = kernels.tape_size(state.layers, len(observations))
     if purpose == ACTING and size > len(state.acting_tape):
         state.acting_tape = np.empty(size, np.float32)
@@ -90,7 +93,7 @@ def action_gradient(state: Any) -> np.ndarray:
     gradient, adjoints = np.empty((rows, inputs - width), np.float32), state.adjoints
     for row in range(rows):
         for i in range(inputs - width):
-            gradient[row, i] = adjoints[row * inputs + width + i]
+            gradient[row, i] = adjoints[row * inputs + width + i] * state.strength[i]
     kernels.apply_mask(gradient.reshape(-1), inputs - width, np.intp(0), mask)
     return gradient
 

@@ -9,7 +9,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import get_device
 
 from devrl_sb3.development.body import LimbMasks
-from devrl_sb3.development.weights import LimbWeights, lend_second_moments, shrink_locked
+from devrl_sb3.development.weights import LimbWeights, lend_second_moments, shrink_locked, stop_momentum
 
 
 class DevelopingPolicy(BasePolicy):
@@ -42,14 +42,16 @@ class DevelopingPolicy(BasePolicy):
         body = self.body
         new_sensors = (body.sensors.shares == 0) & (sensors > 0)
         old_motors = body.motors.shares > 0
-        new_motors = ~old_motors & (motors > 0)
+        new_motors, relocked = ~old_motors & (motors > 0), old_motors & (motors == 0)
         body.set_openness(sensors, motors)
-        if not (new_sensors.any() or new_motors.any()):
+        if not (new_sensors.any() or new_motors.any() or relocked.any()):
             return
         owned = (vars(module).get("optimizer") for module in self.modules())
         optimizers = [optimizer for optimizer in owned if isinstance(optimizer, torch.optim.Optimizer)]
         for weights in self.limb_weights():
             for optimizer in optimizers:
                 lend_second_moments(weights, new_sensors if weights.layer is body.sensors else new_motors, optimizer)
-        if new_motors.any() and old_motors.any():
-            self._narrow_spread(new_motors, old_motors)
+                if weights.layer is not body.sensors:
+                    stop_momentum(weights, relocked, optimizer)
+        if new_motors.any() and (others := old_motors & ~relocked).any():
+            self._narrow_spread(new_motors, others)

@@ -45,6 +45,20 @@ class _PerceivingPolicy(Perceiving, stock.BasePolicy):
 
 
 class MlpPolicy(StockPolicy, stock.ActorCriticPolicy, _PerceivingPolicy):  # type: ignore[misc]
+    def forward(self, obs: torch.Tensor, deterministic: bool = False) -> tuple[torch.Tensor, ...]:  # type: ignore[override]
+        """A drawn action is for training, which needs it as it was drawn. The deterministic one is what is exported."""
+        actions, *others = super().forward(obs, deterministic)
+        return self._as_sent(actions) if deterministic else actions, *others
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
+        return self._as_sent(super()._predict(observation, deterministic))
+
+    def _as_sent(self, actions: torch.Tensor) -> torch.Tensor:
+        if not self.body.is_weak[0] or self.squash_output:
+            return self.body.weaken(actions)
+        low, high = (torch.tensor(getattr(self.action_space, name)).to(actions) for name in ("low", "high"))
+        return self.body.weaken(actions.reshape(-1, *low.shape).clamp(low, high))
+
     def limb_weights(self) -> list[LimbWeights]:
         hidden = self.mlp_extractor
         firsts = (linears(hidden.policy_net, self.action_net)[0], linears(hidden.value_net, self.value_net)[0])

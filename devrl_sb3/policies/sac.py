@@ -15,15 +15,17 @@ from devrl_sb3.policies.stock import Critic, Embodied, StockPolicy, linears, nar
 
 class Actor(Embodied, stock.Actor):
     def forward(self, obs: PyTorchObs, deterministic: bool = False) -> torch.Tensor:
-        return self.body.motors(super().forward(obs, deterministic))
+        return self.body.weaken(self.body.motors(super().forward(obs, deterministic)))
 
     def action_log_prob(self, obs: PyTorchObs) -> tuple[torch.Tensor, torch.Tensor]:
         motors = self.body.motors
         if motors.is_open:
-            return super().action_log_prob(obs)
-        actions = super().forward(obs)
-        mask = motors.mask(actions.shape[:-1])
-        return motors(actions, mask), open_log_prob(self.action_dist, actions, mask)
+            actions, log_prob = super().action_log_prob(obs)
+        else:
+            drawn = super().forward(obs)
+            mask = motors.mask(drawn.shape[:-1])
+            actions, log_prob = motors(drawn, mask), open_log_prob(self.action_dist, drawn, mask)
+        return self.body.weaken(actions), log_prob
 
 
 class MlpPolicy(StockPolicy, stock.SACPolicy):

@@ -10,12 +10,12 @@ from stable_baselines3.common.distributions import (
     StateDependentNoiseDistribution,
 )
 from stable_baselines3.common.policies import BaseModel, ContinuousCritic
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
 from devrl_sb3.development.body import LimbMasks
-from devrl_sb3.development.weights import LimbWeights, fed_by
+from devrl_sb3.development.weights import LimbWeights, fed_by, passes_on
 from devrl_sb3.policies.developing import DevelopingPolicy
 
 
@@ -25,7 +25,7 @@ class Perceiving(BaseModel):
     body: LimbMasks
 
     def extract_features(self, obs: PyTorchObs, features_extractor: BaseFeaturesExtractor) -> torch.Tensor:
-        return super().extract_features(self.body.sensors(obs), features_extractor)
+        return super().extract_features(self.body.perceive(obs), features_extractor)
 
 
 class Embodied(Perceiving):
@@ -42,8 +42,11 @@ class Embodied(Perceiving):
 class Critic(Embodied, ContinuousCritic):
     """Masks its action input too, which also undoes TD3's smoothing of a locked target action."""
 
+    #: Whether it is given actions that are yet to be weakened.
+    weakens = False
+
     def forward(self, obs: torch.Tensor, actions: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return super().forward(obs, self.body.motor_inputs(actions))
+        return super().forward(obs, self.body.motor_inputs(self.body.weaken(actions) if self.weakens else actions))
 
     def q1_forward(self, obs: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
         return super().q1_forward(obs, self.body.motor_inputs(actions))
@@ -66,8 +69,8 @@ class StockPolicy(DevelopingPolicy):
         return self.body.hold(super().unscale_action(scaled_action), self.body.neutral_action)
 
     def _sensor_weights(self, *first_layers: nn.Linear) -> list[LimbWeights]:
-        if self.features_extractor_class is not FlattenExtractor:
-            return []  # Only its author knows which of a custom extractor's weights read a sensor.
+        if not passes_on(self.features_extractor_class, self.observation_space):
+            return []
         return [weights for linear in first_layers for weights in fed_by(linear, self.body.sensors)]
 
     def _critic_weights(self, *critics: nn.Module) -> list[LimbWeights]:

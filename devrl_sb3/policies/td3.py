@@ -12,8 +12,11 @@ from devrl_sb3.policies.stock import Critic, Embodied, StockPolicy, linears
 
 
 class Actor(Embodied, stock.Actor):
+    weakens = True
+
     def forward(self, obs: torch.Tensor) -> torch.Tensor:
-        return self.body.motors(super().forward(obs))
+        actions = self.body.motors(super().forward(obs))
+        return self.body.weaken(actions) if self.weakens else actions
 
 
 class MlpPolicy(StockPolicy, stock.TD3Policy):
@@ -36,6 +39,8 @@ class MlpPolicy(StockPolicy, stock.TD3Policy):
     def _build(self, lr_schedule: Schedule) -> None:
         self.body = LimbMasks(self.observation_space, self.action_space)
         super()._build(lr_schedule)
+        # The target's smoothing noise comes between these two, and has to be weakened with its action.
+        vars(self.actor_target)["weakens"], vars(self.critic_target)["weakens"] = False, True
 
 
 class CnnPolicy(MlpPolicy, stock.CnnPolicy):

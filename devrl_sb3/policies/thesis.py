@@ -137,7 +137,7 @@ class MlpPolicy(DevelopingPolicy):
         )
         # Halved first: the widest bounds would overflow.
         actions = (high / 2 + low / 2 + (high / 2 - low / 2) * scaled).clamp(low, high)
-        actions = torch.where(is_open, actions, neutral)
+        actions = torch.where(is_open, self.body.weaken(actions, neutral), neutral)
         return actions.reshape(-1, *self.action_space.shape)
 
     def predict(
@@ -160,7 +160,8 @@ class MlpPolicy(DevelopingPolicy):
         ):
             rows, mask, (low, high, neutral) = self.flattener.encode(observation), motors.expected_mask, self.bounds
             sent = np.empty((len(rows), len(low)), low.dtype)
-            to_bounds(actor.act(rows, sensors.expected_mask, mask, NO_ROWS), low, high, mask, neutral, sent)
+            proposed = actor.act(rows, sensors.expected_mask, mask, NO_ROWS)
+            to_bounds(proposed, low, high, mask, neutral, self._strength, sent)
             return sent.reshape(observation.shape[: observation.ndim - len(shape)] + self.action_space.shape), state
         return super().predict(observation, state, episode_start, deterministic)
 
@@ -180,7 +181,7 @@ class MlpPolicy(DevelopingPolicy):
                 return self._networks
         implementation = CompiledNetwork if self.why_not_compiled() is None else AutogradNetwork
         self._networks = {name: implementation(module) for name, module in self._perceptrons().items()}
-        self.layers = (self.body.sensors, self.body.motors)
+        self.layers, self._strength = (self.body.sensors, self.body.motors), self.body.strength
         #: The lowest, the highest and the neutral action, in the environment's units.
         self.bounds = tuple(each.numpy() for each in (self.low, self.high, self.body.neutral_action))
         return self._networks

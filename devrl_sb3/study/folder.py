@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from devrl_sb3.files import PARTIAL, write
+from devrl_common.files import PARTIAL, write
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.outcome import COLUMNS, Outcome, Record
 from devrl_sb3.study.spec.plan import FORMAT, Plan, Recipe, Run

@@ -38,6 +38,8 @@ class Record(BaseModel):
     #: False where the weights ended as they began, as in a study shorter than its `learning_starts`.
     learned: bool = True
     unlocks: list[Unlock] = []
+    #: For each limb of a run that grows, the episode and the step at which it was first so grown, from 0 to 1.
+    growth: dict[str, list[tuple[int, int, float]]] = {}
     versions: dict[str, str] = {}
     #: What the model of the best test was chosen by, and the episode of that test. Format 1 has no such model.
     best_by: Criterion | None = None

@@ -19,7 +19,7 @@ from devrl_sb3.training.behaviour import Behaviour
 from devrl_sb3.training.exploration import Exploration, ExplorationKind, OwnExploration
 from devrl_sb3.training.learning import Learning, RewardScaling
 from devrl_sb3.training.rules import is_rule
-from devrl_sb3.training.schedules import SigmaSchedule, is_schedule, rate_schedule
+from devrl_sb3.training.schedules import SigmaSchedule, duration, is_schedule, rate_schedule
 
 #: A run's schedules are followed in at least this many stages, none of which has more than this many decisions.
 _STAGES, _LONGEST_STAGE = 1000, 256
@@ -84,7 +84,7 @@ class Agent(BaseAgent):
         return self._exploration.sample(proposed)
 
     def dump_logs(self) -> None:
-        logged = dict(zip(_RATES, self._rates(self._current_progress_remaining), strict=True))
+        logged = dict(zip(_RATES, self._rates(self._wind_clock(None)), strict=True))
         logged |= {"reward_scale": self._scaling.scale.item()} | {name: self.state[name] for name in self.initial_state}
         logged["sigma"] = self._exploration.sigma.mean()
         if self._learner is not None:
@@ -119,7 +119,9 @@ class Agent(BaseAgent):
 
     def start_state(self) -> None:
         self._return_moments = np.zeros(2)
-        self._stage_remaining = 1.0  # The share of training that was left when the schedules were last followed.
+        #: The share of training that was left, and the count of steps, where the schedules were last followed.
+        self._stage: tuple[float, int] | None = None
+        self._clock = np.zeros(1)
         self._state = np.array([tuple(self.initial_state.values())], [(name, float) for name in self.initial_state])
 
     def _policy_needs(self) -> dict[str, Any]:
@@ -135,7 +137,7 @@ class Agent(BaseAgent):
         self._exploration = Exploration(
             self._rng, shape, **{name: getattr(self, name) for name in Exploration.settings}
         )
-        self._follow_sigma(1.0)
+        self._follow_sigma()
         scaling = {name: self._as_number(name) for name in _SCALING}
         self._scaling = RewardScaling(self.n_envs, self._return_moments, **scaling)
         # Before the networks are bound, since Rprop takes its first step size from the rate.
@@ -178,8 +180,13 @@ class Agent(BaseAgent):
         for network in learning.trained:
             network.gradient_limit[0] = {None: UNLIMITED, "auto": AUTOMATIC}.get(self.max_grad_norm, self.max_grad_norm)
 
-    def _follow_sigma(self, remaining: float) -> None:
-        self._exploration.sigma[:] = self.sigma_schedule(min(max(remaining, 0.0), 1.0))
+    def _follow_sigma(self) -> None:
+        self._exploration.sigma[:] = self.sigma_schedule(self._wind_clock(self._stage))
+
+    def _wind_clock(self, stage: tuple[float, int] | None) -> float:
+        """Set the schedules' count of steps to a stage's, or to the present. Returns the share of training left."""
+        remaining, self._clock[0] = stage or (self._current_progress_remaining, self._steps_ever_made())
+        return min(max(remaining, 0.0), 1.0)  # Several environments overshoot the budget.
 
     def _explorer(self) -> Exploration | OwnExploration:
         return OwnExploration(self.explore) if is_overridden(self, ["explore"]) else self._exploration
@@ -192,19 +199,36 @@ class Agent(BaseAgent):
         warmup = math.ceil((self.warmup_steps() - self._steps_ever_made()) / self.n_envs)
         self._exploration.is_warming_up[0] = warmup > 0
         steps = min(steps, warmup) if warmup > 0 else steps
-        has_rates_to_follow = self._has_schedule and self._feed.step is not None
-        if has_rates_to_follow or is_schedule(self.sigma):
+        if followed := self._followed_settings():
             # By stages, since a schedule is Python. They don't depend on where the rollouts end.
-            stage = min(max(self._total_timesteps // (_STAGES * self.n_envs), 1), _LONGEST_STAGE)
-            made = self.num_timesteps // self.n_envs % stage
-            self._stage_remaining = 1 - (self.num_timesteps + (1 - made) * self.n_envs) / self._total_timesteps
+            shortest = min(duration(each, self._total_timesteps) for each in followed)
+            stage = min(max(shortest // (_STAGES * self.n_envs), 1), _LONGEST_STAGE)
+            made = self._steps_ever_made() // self.n_envs % stage
+            if not made or self._stage is None:
+                self._follow_schedules((1 - made) * self.n_envs)
             steps = min(steps, stage - made)
-            if is_schedule(self.sigma):
-                self._follow_sigma(self._stage_remaining)
-            if has_rates_to_follow:
-                self._set_rates(self._learner)
         self.rollout.sigma[:] = self._exploration.sigma
         return steps
+
+    def _followed_settings(self) -> list[Any]:
+        """The schedules that matter between updates."""
+        followed = [self.sigma] if is_schedule(self.sigma) else []
+        if self._has_schedule and self._feed.step is not None:
+            followed += list(filter(is_schedule, (self.learning_rate, self.critic_learning_rate))) or [self.lr_schedule]
+        return followed
+
+    def _follow_schedules(self, ahead: int) -> None:
+        """As they are so many steps from now."""
+        remaining = 1 - (self.num_timesteps + ahead) / max(self._total_timesteps, 1)
+        self._stage = remaining, self._steps_ever_made() + ahead
+        self._follow_sigma()
+        if self._learner is not None:
+            self._set_rates(self._learner)
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+        result = super()._setup_learn(*args, **kwargs)
+        self._stage = None  # Fractions are of this call.
+        return result
 
     def _learn_from(self, rollout: Any) -> None:
         if self._has_schedule and self._feed.step is None:
@@ -216,17 +240,16 @@ class Agent(BaseAgent):
         self._scaling.returns[:] = 0
 
     def _rates(self, remaining: float) -> tuple[float, float]:
-        remaining = max(remaining, 0.0)  # Several environments overshoot the budget.
         return self.lr_schedule(remaining), self.critic_lr_schedule(remaining)
 
     def _set_rates(self, learning: Learning) -> None:
-        rates = self._rates(self._stage_remaining if self._feed.step else self._current_progress_remaining)
+        rates = self._rates(self._wind_clock(self._stage if self._feed.step else None))
         for index, network in enumerate(learning.trained):
             network.set_learning_rate(rates[min(index, 1)])
 
     def _setup_lr_schedule(self) -> None:
-        self.lr_schedule, self.critic_lr_schedule = (rate_schedule(getattr(self, name)) for name in _RATES)
-        self.sigma_schedule = SigmaSchedule(self.sigma, math.prod(self.action_space.shape or ()))
+        self.lr_schedule, self.critic_lr_schedule = (rate_schedule(getattr(self, name), self._clock) for name in _RATES)
+        self.sigma_schedule = SigmaSchedule(self.sigma, math.prod(self.action_space.shape or ()), self._clock)
         self._constant_schedules: tuple[Any, ...] = (self.lr_schedule, self.critic_lr_schedule)
         if is_schedule(self.learning_rate) or is_schedule(self.critic_learning_rate):
             self._constant_schedules = ()
@@ -248,11 +271,10 @@ class Agent(BaseAgent):
             self._exploration.set(name, value)
         if name in (*_RATES, "sigma"):
             self._setup_lr_schedule()
-            self._follow_sigma(self._current_progress_remaining)
+            self._follow_sigma()
         if self._learner is None:
             return
         if name in _RATES:
-            self._stage_remaining = self._current_progress_remaining
             self._set_rates(self._learner)
         self._set_gradient_limit(self._learner)
         for struct in (self._rule_settings, self._learner.feed):

@@ -282,8 +282,7 @@ class BaseAgent(WithSettings, Developing):
             # The step is learned from even when a callback stops the run, so that a later call misses nothing.
             episodes = self._episode_num
             self._finish_step()
-            if self._schedule.needs_attention:
-                self._develop()
+            self._follow_schedule()
             if is_last:
                 if log_interval and self._episode_num // log_interval > episodes // log_interval:
                     self.dump_logs()
@@ -294,7 +293,7 @@ class BaseAgent(WithSettings, Developing):
         rollout, n_envs = self.rollout, self.n_envs
         steps = min(quiet_steps(callback) + 1, self._feed.prepare(), self._longest_rollout)
         if steps > 1:
-            left = min(self._total_timesteps - self.num_timesteps, self._schedule.steps_left())
+            left = min(self._total_timesteps - self.num_timesteps, self._steps_to_next_change())
             steps = min(steps, math.ceil(left / n_envs))
         steps = self._before_rollout(max(int(steps), 1))
         if self._collector is None:
@@ -344,6 +343,13 @@ class BaseAgent(WithSettings, Developing):
 
     def _before_unlock(self) -> None:
         BaseAgent._cut_episodes(self)
+
+    @property
+    def _grows_between_updates(self) -> bool:  # type: ignore[override]
+        return self._feed.step is None
+
+    def _after_strength_changes(self, factors: np.ndarray) -> None:
+        self._feed.rescale(factors)
 
     def forget(self) -> None:
         self._feed.clear()

@@ -46,6 +46,7 @@ class Behaviour(Struct):
             low=low,
             high=high,
             neutral=neutral,
+            strength=body.strength,
         )
         is_compiled = isinstance(actor, CompiledNetwork) and not isinstance(exploration, OwnExploration)
         #: ``decide``, compiled if it can be.
@@ -67,7 +68,8 @@ def decide(behaviour: Any, rollout: Any, time: int) -> None:
     hold(action, proposed, motor_mask, rollout.is_open[time])
     copy_into(rollout.proposed[time], proposed)
     copy_into(rollout.action[time], action)
-    to_bounds(action, behaviour.low, behaviour.high, motor_mask, behaviour.neutral, rollout.sent[time])
+    sent = rollout.sent[time]
+    to_bounds(action, behaviour.low, behaviour.high, motor_mask, behaviour.neutral, behaviour.strength, sent)
 
 
 @either_way

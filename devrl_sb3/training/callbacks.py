@@ -12,6 +12,7 @@ from stable_baselines3.common.callbacks import (
     EventCallback,
     ProgressBarCallback,
 )
+from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_sb3.overrides import is_overridden
 
@@ -51,6 +52,12 @@ def all_callbacks(callback: BaseCallback | None) -> Iterator[BaseCallback]:
         yield from all_callbacks(callback.callback)
     for each in callback.callbacks if isinstance(callback, CallbackList) else ():
         yield from all_callbacks(each)
+
+
+def evaluation_envs(callback: BaseCallback | None) -> list[VecEnv]:
+    """Those of SB3's ``EvalCallback``, and of any other that names its own as that does."""
+    found = (getattr(each, "eval_env", None) for each in all_callbacks(callback))
+    return [each for each in found if isinstance(each, VecEnv)]
 
 
 def close_progress_bars(callback: BaseCallback | None) -> None:

@@ -9,8 +9,9 @@ from zipfile import ZipFile
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
-from devrl_sb3.files import replacing
-from devrl_sb3.training import env_state, randomness
+from devrl_common.files import replacing
+from devrl_sb3 import randomness
+from devrl_sb3.training import env_state
 
 MEMBER = "checkpoint.pkl"
 

@@ -11,12 +11,12 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 
+from devrl_common import wrappers
 from devrl_sb3.development.wrappers import visit
 
 #: What says how an environment was made, or how it is shown and logged.
@@ -55,8 +55,7 @@ def restore(env: VecEnv, state: tuple[Layers, list[Layers]]) -> None:
 
 
 def _layers(env: Any) -> list[Any]:
-    inner = env.venv if isinstance(env, VecEnvWrapper) else env.env if isinstance(env, gym.Wrapper) else None
-    return [env] if inner is None else [env, *_layers(inner)]
+    return [env, *_layers(env.venv)] if isinstance(env, VecEnvWrapper) else wrappers.layers(env)
 
 
 def _name(layer: Any) -> str:

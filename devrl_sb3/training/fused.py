@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
@@ -12,6 +11,7 @@ import devrl_envs
 from devrl_common.errors import DivergenceError
 from devrl_common.kernel_cache import source_version
 from devrl_common.structs import Kernel, Struct
+from devrl_common.wrappers import layers
 from devrl_envs.group import BodyGroup, advance_member
 from devrl_sb3.jit import compiled, either_way
 from devrl_sb3.overrides import is_overridden
@@ -37,8 +37,8 @@ class FusedCollector(VecEnvCollector):
         if self.behaviour.kernel is None or (learning and learning.kernel is None):
             return
         assert isinstance(env, DummyVecEnv)
-        self._monitors = [[each for each in _layers(one) if isinstance(each, Monitor)] for one in env.envs]
-        monitors = {type(each) for layers in self._monitors for each in layers if not is_overridden(each, ["step"])}
+        self._monitors = [[each for each in layers(one) if isinstance(each, Monitor)] for one in env.envs]
+        monitors = {type(each) for own in self._monitors for each in own if not is_overridden(each, ["step"])}
         self.group = group = BodyGroup.of(env.envs, passive=tuple(monitors))
         if group is not None:
             self._rewards = np.zeros(self.rollout.reward.shape[::-1])  # A monitor sums them in float64.
@@ -115,7 +115,3 @@ def _play(loop: Any, steps: int) -> None:
 def _learn(step: Any, learning: Any, rollout: Any, time: int) -> None:
     if step is not None:
         step.call(learning, rollout, time)
-
-
-def _layers(env: gym.Env) -> list[gym.Env]:
-    return [env, *_layers(env.env)] if isinstance(env, gym.Wrapper) else [env]

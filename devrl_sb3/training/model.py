@@ -17,10 +17,10 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.limits import check_limit
+from devrl_sb3.randomness import continued_seed, own_randomness
 from devrl_sb3.settings import constructor_parameters, copy_containers, unknown
 from devrl_sb3.training import checkpoints, migrations
 from devrl_sb3.training.callbacks import close_progress_bars
-from devrl_sb3.training.randomness import continued_seed, own_randomness
 
 #: Arguments of a constructor that don't become a setting of the same name.
 _NOT_SETTINGS = ("policy", "env", "device", "stats_window_size", "_init_setup_model")
@@ -57,6 +57,11 @@ class Model(BaseAlgorithm):
     def is_learning(self) -> bool:
         """Whether a call to ``learn`` is under way."""
         return self in _RUNNING
+
+    @property
+    def running_callback(self) -> BaseCallback | None:
+        """That of the call to ``learn`` that is under way."""
+        return _RUNNING.get(self)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self._refuse_changes_in_place()

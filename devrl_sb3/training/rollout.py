@@ -28,6 +28,7 @@ class Rollout(Struct):
             sigma=np.ones(actions[2]),  # Of each action's exploration, which is the same throughout a rollout.
             sent=np.zeros(actions, action_space.dtype),  # In the environment's units.
             is_open=np.zeros(actions, bool),  # Which actions the agent controlled.
+            log_density=np.zeros(steps),  # Of the action, for a feed that needs it to fill.
             reward=np.zeros(steps, np.float32),
             raw_reward=np.zeros(steps, np.float32),  # Before VecNormalize.
             next_obs=np.zeros((*steps, flattener.width), flattener.dtype),  # Where an episode ended, its last one.

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -12,7 +12,9 @@ from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.utils import FloatSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
+from devrl_sb3.development.body import LimbMasks
 from devrl_sb3.training.callbacks import all_callbacks
 from devrl_sb3.training.developing import Developing
 from devrl_sb3.training.replay_files import check_spaces, copy_transitions, is_alike
@@ -60,6 +62,23 @@ class _Counter(BaseCallback):
         rewards = self.locals["rewards"] if normalizer is None else normalizer.get_original_reward()
         self.model._count_step(rewards, self.locals["dones"].nonzero()[0].tolist())
         return True
+
+
+class WeakeningEnv(VecEnvWrapper):
+    """For an algorithm that clips its action and sends it, with no method in between."""
+
+    def __init__(self, venv: VecEnv, body: LimbMasks) -> None:
+        super().__init__(venv)
+        self.weaken = partial(body.weaken, neutral=body.neutral_action)
+
+    def step(self, actions: np.ndarray) -> Any:
+        return self.venv.step(self.weaken(actions))
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_wait(self) -> Any:
+        return self.venv.step_wait()
 
 
 class DevelopingSB3(Developing):
@@ -110,6 +129,7 @@ class DevelopingOffPolicy(DevelopingSB3, OffPolicyAlgorithm):
         "replay_buffer_class",
         "replay_buffer_kwargs",
     }
+    _grows_between_updates = False
     only_in_checkpoints = ("replay_buffer",)
     _is_refilling = False
 
@@ -170,12 +190,12 @@ class DevelopingOffPolicy(DevelopingSB3, OffPolicyAlgorithm):
         with body.one_decision(deterministic=False):
             if body.motors.is_random:  # A warm-up runs no network that would draw it.
                 body.motors.mask((n_envs,))
-            sent, stored = super()._sample_action(learning_starts, action_noise, n_envs)
-            return sent, body.hold(stored, body.motors.neutral)
+            with body.at_full_strength():
+                sent, stored = super()._sample_action(learning_starts, action_noise, n_envs)
+            return body.weaken(sent, body.neutral_action), body.weaken(body.hold(stored, body.motors.neutral))
 
     def _on_step(self) -> None:
-        if self._schedule.needs_attention:
-            self._develop()
+        self._follow_schedule()
 
     def forget(self) -> None:
         assert self.replay_buffer is not None

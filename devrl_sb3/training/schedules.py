@@ -8,33 +8,41 @@ from stable_baselines3.common.utils import FloatSchedule
 
 
 class Ramp:
-    """A `Linear` setting. It takes the keys of one."""
+    """A `Linear` setting. If it counts steps, it reads them in ``clock[0]``."""
 
-    def __init__(self, start: Any, end: Any, start_fraction: float = 0.0, end_fraction: float = 1.0) -> None:
-        self.start, self.end = (np.array(each) if isinstance(each, list) else each for each in (start, end))
-        self.start_fraction, self.end_fraction = start_fraction, end_fraction
+    def __init__(self, linear: Mapping[str, Any], clock: np.ndarray) -> None:
+        self.start, self.end = linear["start"], linear["end"]
+        self.clock, unit = (clock, "step") if "end_step" in linear else (None, "fraction")
+        self.first, self.last = linear.get(f"start_{unit}", 0), linear.get(f"end_{unit}", 1)
 
     def __call__(self, remaining: float) -> Any:
-        share = min(max((1 - remaining - self.start_fraction) / (self.end_fraction - self.start_fraction), 0.0), 1.0)
-        return (1 - share) * self.start + share * self.end
+        now = 1 - remaining if self.clock is None else self.clock.item()
+        share = min(max((now - self.first) / (self.last - self.first), 0.0), 1.0)
+        return self.end if share == 1 else self.start + share * (self.end - self.start)
 
 
 def is_schedule(setting: Any) -> bool:
     return callable(setting) or isinstance(setting, Mapping)
 
 
-def rate_schedule(setting: Any) -> FloatSchedule:
-    return FloatSchedule(Ramp(**setting) if isinstance(setting, Mapping) else setting)
+def duration(setting: Any, total_timesteps: int) -> int:
+    """How many steps a schedule spans."""
+    return setting.get("end_step", total_timesteps) if isinstance(setting, Mapping) else total_timesteps
+
+
+def rate_schedule(setting: Any, clock: np.ndarray) -> FloatSchedule:
+    return FloatSchedule(Ramp(setting, clock) if isinstance(setting, Mapping) else setting)
 
 
 class SigmaSchedule(FloatSchedule):
     """Gives a σ for each action."""
 
-    def __init__(self, setting: Any, actions: int) -> None:
+    def __init__(self, setting: Any, actions: int, clock: np.ndarray) -> None:
         self.actions = actions
-        if isinstance(setting, Mapping):
-            setting = Ramp(**setting | {key: self._for_each_action(setting[key]) for key in ("start", "end")})
-        self.value_schedule = setting if callable(setting) else Ramp(*[self._for_each_action(setting)] * 2)
+        if not callable(setting):
+            linear = setting if isinstance(setting, Mapping) else {"start": setting, "end": setting}
+            setting = Ramp({**linear, **{key: self._for_each_action(linear[key]) for key in ("start", "end")}}, clock)
+        self.value_schedule = setting
 
     def __call__(self, progress_remaining: float) -> Any:
         return self._for_each_action(self.value_schedule(progress_remaining))

@@ -35,12 +35,12 @@ from devrl_sb3.config.entries import Entry, find_entry, locate
 from devrl_sb3.config.environments import make_env, share_statistics
 from devrl_sb3.config.errors import ConfigError
 from devrl_sb3.config.registry import is_ours
+from devrl_sb3.randomness import continued_seed
 from devrl_sb3.settings import constructor_parameters
 from devrl_sb3.training.base_agent import BaseAgent
 from devrl_sb3.training.callbacks import steps_before_multiple
 from devrl_sb3.training.migrations import stored_attributes
 from devrl_sb3.training.model import Model, check_finite
-from devrl_sb3.training.randomness import continued_seed
 from devrl_sb3.training.vec_env import LeanVecEnv
 from devrl_sb3.zoo import run_folder
 

@@ -44,7 +44,7 @@ def zoo_flags(
     class Parser(ArgumentParser):
         def add_argument(self, *flags: Any, **options: Any) -> Action:
             if options.get("action") is rl_zoo3.utils.StoreDict:
-                options["action"] = _StorePairs
+                options["action"] = StorePairs
             return super().add_argument(*flags, **options)
 
         def parse_args(self) -> Namespace:  # type: ignore[override]
@@ -110,7 +110,7 @@ def _choice(flag: str, choices: list[str], text: str) -> str:
     return text
 
 
-class _StorePairs(Action):
+class StorePairs(Action):
     """Reads ``key:value`` pairs. The Zoo takes values in Python only, and forgets a flag's earlier uses."""
 
     def __call__(self, parser: ArgumentParser, args: Namespace, pairs: Any, flag: str | None = None) -> None:

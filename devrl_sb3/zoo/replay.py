@@ -23,6 +23,7 @@ from devrl_sb3.config.environments import share_statistics
 from devrl_sb3.config.errors import CommandError, blaming_input
 from devrl_sb3.config.registry import add_algorithms, is_ours
 from devrl_sb3.limits import LIMITS
+from devrl_sb3.training.developing import bring_to_stage
 from devrl_sb3.zoo.flags import StandIn, check_count, import_gym_packages, registered_id, zoo_flags
 from devrl_sb3.zoo.run_folder import statistics_of
 
@@ -71,6 +72,7 @@ def _replaying(argv: list[str]) -> Iterator[dict[str, Any]]:
         if algo in WITH_LARGE_BUFFER:
             options["buffer_size"] = 1
         model = cls.load(path, **options)
+        bring_to_stage(model, envs[-1])
         envs[-1].seed(options["seed"])  # A loaded model seeds its environment as one that goes on training.
         return model
 

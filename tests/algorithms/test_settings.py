@@ -38,6 +38,8 @@ from tests.toys import OURS, Limbed, Spaced, reloaded, small
         ("NFAC", {"sigma": {"start": 0.5, "end": 0}}, "sigma"),
         ("NFAC", {"sigma": {"start": 0.5, "end": [0.1]}}, "one for each of the 3 actions"),
         ("NFAC", {"learning_rate": {"start": 1, "end": 0, "start_fraction": 1}}, "before its end_fraction"),
+        ("NFAC", {"learning_rate": {"start": 1, "end": 0, "start_step": 5}}, "an end_step after"),
+        ("NFAC", {"learning_rate": {"start": 1, "end": 0, "end_step": 5, "end_fraction": 1}}, "not as both"),
         ("NFAC", {"noise_correlation": 1}, "noise_correlation"),
         ("NFAC", {"trace": "retrace", "noise_correlation": 0.5}, "densities"),
         ("NFAC", {"policy_kwargs": {"n_critics": 2}}, "no use for several critics"),

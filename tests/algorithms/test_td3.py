@@ -9,7 +9,6 @@ import torch
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
-from devrl_sb3 import LeanTD3
 from devrl_sb3.maths.actions import penalize_saturation
 from devrl_sb3.toolkit import Transitions
 from tests.toys import Limbed, received, reloaded, small, weights
@@ -100,10 +99,3 @@ def test_the_saturation_penalty_is_that_of_the_output_before_its_tanh():
     penalize_saturation(ascent, actions.detach().numpy(), 0.1)
     actions.backward(torch.tensor(ascent))
     torch.testing.assert_close(before.grad, -0.2 * before.detach(), rtol=1e-3, atol=1e-6)
-
-
-def test_its_default_schedule_is_plain_data_that_a_saved_model_keeps():
-    model = reloaded(small("LeanTD3").learn(20))
-    assert model.learning_rate == LeanTD3.learning_rate
-    assert model.lr_schedule(1) == LeanTD3.learning_rate["start"]
-    assert model.lr_schedule(0) == LeanTD3.learning_rate["end"]

@@ -320,3 +320,18 @@ def test_an_argument_that_a_body_does_not_take_is_named(env_id, argument):
     else:
         with pytest.raises(TypeError, match=f"unexpected keyword argument '{argument}'"):
             gym.make(env_id, **{argument: 2})
+
+
+@pytest.mark.parametrize("env_id", devrl_envs.ENV_IDS)
+def test_reset_noise_moves_the_whole_start_by_at_most_its_scale(env_id):
+    plain, noisy = (gym.make(env_id, reset_noise_scale=scale).unwrapped for scale in (0, 0.05))
+    offsets = []
+    for seed in range(100):
+        plain.reset(seed=seed)
+        assert np.array_equal(noisy.reset(seed=seed)[0], noisy.reset(seed=seed)[0])
+        moved = np.empty(noisy.model.nv)
+        mujoco.mj_differentiatePos(noisy.model, moved, 1, plain.data.qpos, noisy.data.qpos)
+        offsets.append([moved, noisy.data.qvel - plain.data.qvel])
+    assert np.all((np.ptp(offsets, axis=0) > 0.09) & (np.abs(offsets).max(axis=0) <= 0.05))
+    with pytest.raises(ValueError, match="reset_noise_scale"):
+        gym.make(env_id, reset_noise_scale=-1)

@@ -58,5 +58,5 @@ def test_inverting_gradients_slows_near_a_bound_and_turns_back_beyond_it():
 def test_actions_are_mapped_clipped_and_then_locked():
     low, high = np.float32([0, -1, -1, -1]), np.float32([10, 1, 0.7, 1])
     sent = np.empty((1, 4), np.float32)
-    to_bounds(np.float32([[0.5, 3, 0.2, 0.1]]), low, high, np.float32([[1, 1, 0, 1]]), np.zeros(4), sent)
+    to_bounds(np.float32([[0.5, 3, 0.2, 0.1]]), low, high, np.float32([[1, 1, 0, 1]]), np.zeros(4), np.ones(4), sent)
     assert sent.tolist() == np.float32([[7.5, 1, 0, 0.1]]).tolist()

@@ -80,3 +80,16 @@ def test_a_sigma_that_is_refused_leaves_the_earlier_one():
 def test_a_schedule_that_takes_sigma_to_zero_stops_the_run():
     with pytest.raises(ValueError, match="sigma should stay finite and above 0"):
         still(sigma=lambda left: left - 0.5).learn(20)
+
+
+@pytest.mark.parametrize("name", ["CACLA", "NFAC", "LeanTD3"])
+def test_a_schedule_in_steps_goes_on_through_calls_and_a_load(name):
+    ramp = {"start_step": 1000, "end_step": 9000}
+    settings = {"sigma": {"start": 0.5, "end": 0.1} | ramp, "learning_rate": {"start": 1e-3, "end": 2e-4} | ramp}
+    whole, pieces = small(name, **settings).learn(5000), small(name, **settings)
+    for steps in (1003, 2001, 1996):
+        pieces.learn(steps, reset_num_timesteps=False)
+    assert np.array_equal(weights(pieces), weights(whole))
+    loaded = reloaded(whole, env=Limbed()).learn(2000)
+    assert loaded.policy.actor.optimizer.param_groups[0]["lr"] == pytest.approx(4e-4, rel=0.01)
+    assert loaded.rollout.sigma == pytest.approx(0.2, rel=0.01)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,8 @@ class Result:
     samples: dict[tuple[Axis, Form], np.ndarray] = field(default_factory=dict)
     #: For each (limb, kind), where every seed that has unlocked it did so.
     unlocks: dict[tuple[str, str], list[dict[Axis, float]]] = field(default_factory=lambda: defaultdict(list))
+    #: For each limb that grows and each axis, every seed's stage along ``x``.
+    growth: dict[tuple[str, Axis], list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def role(self) -> str:
@@ -161,6 +164,10 @@ def _read(result: Result, plan: Plan, folder: Folder, ends: list[int], bands: bo
             place: dict[Axis, float] = {"episodes": unlock.episode, "steps": unlock.step, "cpu_seconds": seconds}
             result.unlocks[unlock.limb, unlock.kind].append(place)
         every_row = {axis: curve[column].to_numpy() for axis, column in AXES.items()}
+        for (limb, noted), axis in product(record.growth.items() if len(curve) else (), result.x):
+            episodes, _, stages = np.transpose(noted)
+            reached = every_row[axis][np.minimum(episodes.astype(int), len(curve)) - 1]
+            result.growth[limb, axis].append(curves.sample(reached, stages, result.x[axis]))
         is_measured = curve[plan.measure].notna().to_numpy()
         values = result.sign * curve[plan.measure].to_numpy()[is_measured]
         positions = {axis: x[is_measured] for axis, x in every_row.items()}

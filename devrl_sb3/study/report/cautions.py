@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from devrl_sb3.development.entries import parse_entries
 from devrl_sb3.study.report.analysis import Result
 from devrl_sb3.study.spec.plan import Plan
 
@@ -36,14 +37,15 @@ def find_cautions(plan: Plan, results: Sequence[Result]) -> list[str]:
 
 
 def _ends_too_young(result: Result) -> bool:
-    """Whether a deterministic or automatic point was to come, and no seed got there."""
+    """Whether a point was to come, and no seed got there."""
     finished = [record for record in result.records.values() if record.status == "finished"]
     reached = {(unlock.limb, unlock.kind) for record in finished for unlock in record.unlocks}
-    for position, entry in enumerate(result.run.recipe.settings.get("development") or []):
-        name, perceive = entry.get("limb") or f"entry_{position}", entry.get("perceive", 0)
-        control = perceive if entry.get("control") is None else entry["control"]
-        kinds = ["control"] if control != perceive else ["control", "perceive"]
-        if finished and control not in (0, "never") and not any((name, kind) in reached for kind in kinds):
+    for position, entry in enumerate(parse_entries(result.run.recipe.settings.get("development")) if finished else ()):
+        name, control = entry.label(position), entry.control_point
+        kinds = ["control"] if control != entry.perceive else ["control", "perceive"]
+        if control not in (0, "never") and not any((name, kind) in reached for kind in kinds):
+            return True
+        if entry.grown not in (None, "never") and all(each.growth[name][-1][2] < 1 for each in finished):
             return True
     return False
 

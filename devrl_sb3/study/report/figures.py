@@ -6,6 +6,8 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import cycle, product
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
@@ -42,7 +44,13 @@ _STYLE = {
     "svg.hashsalt": "devrl",
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
 }
-_UNLOCK_STYLES = {"control": ("limb controlled", (0, (5, 2))), "perceive": ("limb perceived", (0, (5, 2, 1, 2)))}
+_UNLOCK_STYLES = {
+    "control": ("limb controlled", (0, (5, 2))),
+    "perceive": ("limb perceived", (0, (5, 2, 1, 2))),
+    "relock": ("limb locked again", (0, (1, 1))),
+    "release": ("limb released", (0, (2, 3))),
+}
+_LIMB_DASHES = ("solid", (0, (3, 1)), (0, (1, 1)), (0, (4, 1, 1, 1)))
 
 
 @contextmanager
@@ -88,10 +96,23 @@ def learning_curves(plan: Plan, drawn: Sequence[tuple[Result, str]], axis: Axis)
         for kind, (text, dashes) in _UNLOCK_STYLES.items()
         if kind in kinds
     ]
+    limbs = dict(zip(dict.fromkeys(limb for result, _ in drawn for limb, _ in result.growth), cycle(_LIMB_DASHES)))
+    legend += [
+        (Line2D([], [], color="#555555", linewidth=1.5, linestyle=dashes), f"growth of {_cut(limb)}")
+        for limb, dashes in limbs.items()
+    ]
     columns = max(1, min(len(legend), 120 // (8 + max(len(line) for _, text in legend for line in text.split("\n")))))
     lines = sum(text.count("\n") + 1 for _, text in legend)
-    figure = Figure(figsize=(WIDTH, 3.4 + 0.2 * math.ceil(lines / columns)))
-    panels = figure.subplots(1, 3, sharey=True, width_ratios=(3, 2, 2))
+    figure = Figure(figsize=(WIDTH, 3.4 + 0.8 * bool(limbs) + 0.2 * math.ceil(lines / columns)))
+    heights = (4, 1) if limbs else (1,)
+    rows = figure.subplots(
+        len(heights), 3, sharex="col", sharey="row", squeeze=False, width_ratios=(3, 2, 2), height_ratios=heights
+    )
+    panels = rows[0]
+    for strip in rows[1] if limbs else ():
+        _draw_growth(strip, drawn, limbs, axis, scale)
+    for panel in rows[-1]:
+        panel.set_xlabel(label)
     extreme = "minimum" if plan.lower_is_better else "maximum"
     counted = "tests" if plan.measure.startswith("test") else "episodes"
     scored = {"final": "mean of the last tenth", "best": "the best", "mean": "mean so far"}[plan.score]
@@ -108,7 +129,7 @@ def learning_curves(plan: Plan, drawn: Sequence[tuple[Result, str]], axis: Axis)
                 rest = slice(max(whole - 1, 0), None)
                 panel.plot(x[rest], median[rest], color=colour, linewidth=1.5, linestyle=":", marker=marker)
         _mark_unlocks(panel, drawn, axis, scale)
-        panel.set(title=title, xlabel=label, xlim=(0, longest / scale or 1))
+        panel.set(title=title, xlim=(0, longest / scale or 1))
         panel.grid(True)
         panel.set_axisbelow(True)
         if axis != "cpu_seconds":
@@ -180,6 +201,19 @@ def heat_map(plan: Plan, search: Search, cells: Sequence[Result]) -> Figure:
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
     return figure
+
+
+def _draw_growth(
+    panel: Axes, drawn: Sequence[tuple[Result, str]], limbs: dict[str, Any], axis: Axis, scale: float
+) -> None:
+    """The seeds' median and quartiles."""
+    for (result, colour), (limb, dashes) in product(drawn, limbs.items()):
+        if (limb, axis) in result.growth:
+            x, (low, median, high) = result.x[axis] / scale, np.percentile(result.growth[limb, axis], [25, 50, 75], 0)
+            panel.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0)
+            panel.plot(x, median, color=colour, linewidth=1.5, linestyle=dashes)
+    panel.set(ylim=(-0.08, 1.08), yticks=[0, 1], yticklabels=["young", "grown"])
+    panel.grid(True)
 
 
 def _mark_unlocks(panel: Axes, drawn: Sequence[tuple[Result, str]], axis: Axis, scale: float) -> None:

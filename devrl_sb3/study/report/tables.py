@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from devrl_sb3.files import replacing, write
+from devrl_common.files import replacing, write
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import COLUMNS
 from devrl_sb3.study.report.analysis import Result

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from devrl_sb3.files import write
+from devrl_common.files import write
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder, file_name
 from devrl_sb3.study.report import figures, page

@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from devrl_common.errors import DivergenceError
 from devrl_sb3.config.errors import one_line
+from devrl_sb3.randomness import own_randomness
 from devrl_sb3.study.outcome import Outcome, Record, Unlock, package_versions
 from devrl_sb3.study.run.protocol import Protocol, Tester
 from devrl_sb3.study.spec.code import user_code
 from devrl_sb3.study.spec.environments import Ended, register_env, training_env
 from devrl_sb3.study.spec.models import build_model, defaults_of, model_files
 from devrl_sb3.study.spec.plan import Criterion, Recipe
-from devrl_sb3.training.randomness import own_randomness
 
 # Two jobs in one process would draw from the same global generators, and neither could be repeated.
 _ONE_AT_A_TIME = threading.Lock()
@@ -75,6 +75,7 @@ def run_job(
         record, last = outcome.record, curve.iloc[-1]
         record.episodes, record.steps, record.cpu_seconds = len(curve), int(last["step"]), float(last["cpu_seconds"])
         record.unlocks = [Unlock(**unlock) for unlock in getattr(model, "unlocks", [])]
+        record.growth = protocol.growth
     return outcome
 
 

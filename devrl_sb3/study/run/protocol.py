@@ -15,13 +15,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import ConstantSchedule, FloatSchedule, LinearSchedule
 
 from devrl_common.errors import DivergenceError
+from devrl_sb3.randomness import own_randomness
 from devrl_sb3.study.outcome import COLUMNS
 from devrl_sb3.study.spec.environments import Ended, testing_env
 from devrl_sb3.study.spec.models import model_files
 from devrl_sb3.study.spec.plan import Criterion, Recipe
 from devrl_sb3.training.collectors import EpisodePlayer, can_play_for
+from devrl_sb3.training.developing import bring_to_stage
 from devrl_sb3.training.episodes import EndlessEpisodeError, longest_episode, never_ends
-from devrl_sb3.training.randomness import own_randomness
 
 
 class Tester:
@@ -33,6 +34,7 @@ class Tester:
         self.model = model
         self.first_seed = int(np.random.SeedSequence(seed, spawn_key=(1,)).generate_state(1)[0])
         self.ended: Ended = []
+        self._stage: dict[str, float] = {}
         with own_randomness(self.first_seed):
             self.env = testing_env(recipe, self.ended, model.get_vec_normalize_env())
         self._player = EpisodePlayer(model.policy, self.env) if can_play_for(model) else None
@@ -41,6 +43,9 @@ class Tester:
         """The return and the length of the test that follows training episode ``episode``."""
         seed = (self.first_seed + episode) % 2**32
         with own_randomness(seed):
+            if (stage := getattr(self.model, "stage", {})) != self._stage:
+                bring_to_stage(self.model, self.env)
+                self._stage = stage
             self.env.seed(seed)
             observation, state = self.env.reset(), None
             while not self.ended:
@@ -71,6 +76,7 @@ class Protocol(BaseCallback):
         self.episodes = 0
         #: The model as it was at its best test so far.
         self.best_by, self.best_episode, self.best_files = best_by, 0, dict[str, bytes]()
+        self.growth: dict[str, list[tuple[int, int, float]]] = {}
         self._best = -math.inf
         self._last_end = 0
         self._schedules: dict[str, Any] = {}
@@ -119,6 +125,13 @@ class Protocol(BaseCallback):
             finally:
                 attributes.update(running)
 
+    def _note_growth(self, step: int) -> None:
+        """In whole hundredths, which keeps a record small."""
+        for name, stage in getattr(self.model, "stage", {}).items():
+            noted, rounded = self.growth.setdefault(name, []), math.floor(100 * stage + 1e-9) / 100
+            if not noted or noted[-1][2] != rounded:
+                noted.append((self.episodes, step, rounded))
+
     def curve(self) -> pd.DataFrame:
         frame = pd.DataFrame(np.array(self._rows).reshape(-1, len(COLUMNS)), columns=COLUMNS)
         return frame.astype(dict.fromkeys(("episode", "step", "train_length", "test_length"), "Int64"))
@@ -161,6 +174,7 @@ class Protocol(BaseCallback):
                     raise DivergenceError(f"a return of episode {episode} is {value}")
             self._rows.extend((episode, step, test_return, train_return, train_length, test_length, cpu_seconds))
             self.episodes = episode
+            self._note_growth(step)
             self._keep_if_best(episode, test_return, test_length)
             if last and by_episodes:
                 raise _BudgetSpent

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from devrl_sb3.development.entries import ControlBeforePerception, parse_entries
+from devrl_sb3.development.entries import PointsOutOfOrder, parse_entries
 from devrl_sb3.study.errors import StudyError
 
 #: More schedules than this for one limb are counted without looking at each.
@@ -44,7 +44,7 @@ class Grid:
         )
 
     def cells(self) -> Iterator[Cell]:
-        """The index along each axis of every cell that does not control a limb before it is perceived."""
+        """The index along each axis of every cell whose points are in order."""
         for parts in itertools.product(*map(self._kept, self._groups())):
             cell = {path: index for part in parts for path, index in part.items()}
             yield {path: cell[path] for path in self.axes}
@@ -61,7 +61,7 @@ class Grid:
         return ", ".join(f"{short(path)}={self.labels[path][index]}" for path, index in cell.items())
 
     def _groups(self) -> list[list[str]]:
-        """A limb's two points depend on each other. Every other axis stands alone."""
+        """A limb's points depend on each other. Every other axis stands alone."""
         groups = defaultdict(list)
         for path in self.axes:
             groups[path.rpartition(".")[0] if _is_point(path) else path].append(path)
@@ -90,7 +90,7 @@ def _text(value: Any) -> str:
 
 def _is_point(path: str) -> bool:
     parts = path.split(".")
-    return len(parts) == 3 and parts[0] == "development" and parts[2] in ("perceive", "control")
+    return len(parts) == 3 and parts[0] == "development" and parts[2] in ("perceive", "control", "grown", "relock")
 
 
 def _in_order(development: Any) -> bool:
@@ -98,19 +98,21 @@ def _in_order(development: Any) -> bool:
         parse_entries(development)
     except ValueError as error:
         # Any other fault is told, with its place, when the cell is resolved.
-        return not isinstance(error, ControlBeforePerception)
+        return not isinstance(error, PointsOutOfOrder)
     return True
 
 
 def _descend(holder: Any, parts: list[str], path: str) -> Any:
-    """The mapping or list at ``parts``, made if it is not there. A development entry goes by its limb or its index."""
+    """The mapping or list at ``parts``, made if it is not there. A development entry goes by its name or its index."""
     for depth, part in enumerate(parts):
         if isinstance(holder, dict):
             if holder.get(part) is None or (part == "normalize" and holder[part] is True):
                 holder[part] = [] if (depth, part) == (0, "development") else {}
             holder = holder[part]
         elif (depth, parts[0]) == (1, "development") and not part.isdecimal():
-            named = [entry for entry in holder if isinstance(entry, dict) and entry.get("limb") == part]
+            named = [
+                entry for entry in holder if isinstance(entry, dict) and part in (entry.get("name"), entry.get("limb"))
+            ]
             if not named:
                 holder.append({"limb": part})
             holder = named[0] if named else holder[-1]

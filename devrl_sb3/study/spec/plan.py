@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from devrl_sb3.config.configuration import Configuration
+from devrl_sb3.development.entries import parse_entries
 from devrl_sb3.study.spec.schema import Measure, Score, Unit
 
 FORMAT = 2
@@ -33,9 +34,9 @@ class Recipe(Configuration):
 
     @property
     def develops(self) -> bool:
-        """Whether any limb starts locked. With every point at 0, a run is that with no development."""
+        """Whether any limb starts locked or young. With every point at 0, a run is that with no development."""
         entries = self.settings.get("development") or []
-        return any(entry.get("perceive") or entry.get("control") for entry in entries)
+        return any(entry.changes_anything for entry in parse_entries(entries))
 
     @property
     def identity(self) -> dict[str, Any]:

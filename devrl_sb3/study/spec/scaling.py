@@ -10,7 +10,7 @@ from devrl_sb3.settings import Whole
 from devrl_sb3.study.spec.schema import StudyFile
 
 _STAGE_LENGTHS = ("min_episodes", "max_episodes")
-_POINTS = ("perceive", "control", *_STAGE_LENGTHS)
+_POINTS = ("perceive", "control", "grown", "relock", *_STAGE_LENGTHS)
 _WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
 
 
@@ -48,7 +48,7 @@ def scaled_stages(development: Any, factor: float) -> Any:
         return development
     return [
         lengths | entry
-        if isinstance(entry, dict) and "auto" in (entry.get("perceive"), entry.get("control"))
+        if isinstance(entry, dict) and "auto" in map(entry.get, ("perceive", "control", "grown"))
         else entry
         for entry in development
     ]
@@ -58,7 +58,7 @@ def _points(path: str, value: Any, factor: float) -> Any:
     if isinstance(value, list):
         return [_points(path, item, factor) for item in value]
     if isinstance(value, dict):
-        return {key: _points(key, item, factor) for key, item in value.items()}
+        return {key: item if key == "observations" else _points(key, item, factor) for key, item in value.items()}
     return _scaled(value, factor) if path.rpartition(".")[2] in _POINTS else value
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from devrl_common.structs import Struct
 from devrl_sb3.jit import either_way
+from devrl_sb3.maths.actions import weakened
 from devrl_sb3.maths.arrays import copy_into
 from devrl_sb3.training.feeds.feed import Feed
 from devrl_sb3.training.learning import scaled, take_rewards, train
@@ -70,6 +71,10 @@ class EachStepWithNextAction(EachStep):
         copy_into(waiting.reward, latest.reward)
         copy_into(waiting.next_obs, latest.next_obs)
         copy_into(is_waiting, ~done)
+
+    def rescale(self, factors: np.ndarray) -> None:
+        for actions in (self.waiting.action, self.waiting.proposed):
+            actions[:] = weakened(actions, self.agent.policy.body.motors.neutral.numpy(force=True), factors)
 
     def cut(self, learning: Any) -> None:
         rows, self.is_waiting[:] = self.is_waiting.copy(), False

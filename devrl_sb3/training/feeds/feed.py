@@ -3,6 +3,7 @@
 import math
 from typing import Any, ClassVar
 
+import numpy as np
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 
 from devrl_common.structs import Struct
@@ -55,6 +56,9 @@ class Feed:
 
     def cut(self, learning: Any) -> None:
         """Truncate the trajectories under way: the body changes, or the environments are reset."""
+
+    def rescale(self, factors: np.ndarray) -> None:
+        """The limbs' strength changes. Make the actions that wait here mean what they did, by these factors."""
 
     def clear(self) -> None:
         """The reset operator."""

@@ -8,6 +8,7 @@ from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 
 from devrl_common.structs import Struct
 from devrl_sb3.jit import either_way
+from devrl_sb3.maths.actions import weakened
 from devrl_sb3.maths.replay import recall, remember
 from devrl_sb3.maths.returns import discounted_sums
 from devrl_sb3.training.feeds.feed import Feed
@@ -20,7 +21,7 @@ class Transitions(NamedTuple):
     """A row for each sample, which spans up to ``n_steps`` steps of one trajectory."""
 
     obs: np.ndarray
-    action: np.ndarray
+    action: np.ndarray  # The one that the actor would now have to take, for what was sent.
     reward: np.ndarray  # The discounted sum of its rewards.
     next_obs: np.ndarray  # After its last step.
     terminated: np.ndarray
@@ -66,7 +67,9 @@ class Replay(Feed):
 
     def struct(self) -> Struct:
         settings = {name: self.setting(name) for name in self.defaults}
-        return Struct(arrays=self.memory.arrays(), cursor=self.memory.cursor, decisions=self.decisions, **settings)
+        body, memory = self.agent.policy.body, {"arrays": self.memory.arrays(), "cursor": self.memory.cursor}
+        growth = {"is_weak": body.is_weak, "strength": body.strength, "neutral": body.motors.neutral.numpy(force=True)}
+        return Struct(decisions=self.decisions, **memory, **growth, **settings)
 
     def example_batch(self, rollout: Rollout) -> Transitions:
         first = rollout.obs[0], rollout.action[0], rollout.reward[0], rollout.next_obs[0], rollout.terminated[0]
@@ -78,7 +81,7 @@ class Replay(Feed):
         rewards = take_rewards(learning.scaling, rollout.reward[time], done, learning.scaling.returns)
         latest = (
             rollout.obs[time],
-            rollout.action[time],
+            weakened(rollout.action[time], feed.neutral, feed.strength) if feed.is_weak[0] else rollout.action[time],
             rewards,
             rollout.next_obs[time],
             rollout.terminated[time],
@@ -114,4 +117,6 @@ def _sample(learning: Any, newest: int, size: int) -> Transitions:
     obs, action, rewards, next_obs, terminated, lengths = recall(feed.arrays, size, newest, uniforms, feed.n_steps)
     reward, discount = discounted_sums(scaled(learning, rewards), lengths, learning.scaling.gamma)
     obs, next_obs = normalized(normalization, obs), normalized(normalization, next_obs)
+    if feed.is_weak[0]:
+        action = weakened(action, feed.neutral, np.reciprocal(feed.strength))
     return Transitions(obs, action, reward, next_obs, terminated, discount)

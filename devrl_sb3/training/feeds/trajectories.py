@@ -7,6 +7,7 @@ import numpy as np
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
 
 from devrl_sb3.jit import inner_loop, jit
+from devrl_sb3.maths.actions import weakened
 from devrl_sb3.maths.exploration import log_density
 from devrl_sb3.training.feeds.feed import Feed
 from devrl_sb3.training.learning import normalized, scaled, take_rewards, train
@@ -14,7 +15,7 @@ from devrl_sb3.training.memory import Episodes, Memory, joined
 from devrl_sb3.training.rollout import Rollout
 
 #: What is gathered of each step.
-_FIELDS = ("obs", "proposed", "action", "is_open", "reward", "next_obs")
+_FIELDS = ("obs", "proposed", "action", "is_open", "log_density", "reward", "next_obs")
 #: The names of the fields of `Episodes` in a saved memory.
 _STORED = "observations proposed taken is_open log_density rewards next_observations terminated ends".split()  # noqa: SIM905
 
@@ -56,7 +57,6 @@ class Trajectories(Feed):
         super().start(agent)
         #: Each environment's unfinished trajectory: for each field an array (environment, time, ...), which grows.
         self.steps = [np.swapaxes(getattr(agent.rollout, name)[:1], 0, 1).copy() for name in _FIELDS]
-        self.steps.append(np.ones(self.steps[1].shape))  # σ, which may change within a trajectory.
         self.lengths = np.zeros(agent.n_envs, np.int64)
         self.gathered: list[Episodes] = []
         if self._is_set(self.remembers):
@@ -65,8 +65,7 @@ class Trajectories(Feed):
             self.fixed_settings = frozenset({"n_steps", "buffer_episodes", "buffer_size"})
 
     def example_batch(self, rollout: Rollout) -> Episodes:
-        obs, proposed, action, is_open, reward, next_obs, _ = (each[0] for each in self.steps)
-        return Episodes(obs, proposed, action, is_open, np.zeros(1), reward, next_obs, rollout.done[0], rollout.done[0])
+        return Episodes(*(each[0] for each in self.steps), *[rollout.done[0]] * 2)
 
     def prepare(self) -> float:
         return self.setting("n_steps") - max(self.lengths.tolist())
@@ -78,6 +77,12 @@ class Trajectories(Feed):
         count, n_steps = rollout.length.item(), self.setting("n_steps")
         if (needed := max(self.lengths.tolist()) + count) > self.steps[0].shape[1]:
             self.steps = [np.pad(each, [(0, 0), (0, needed), *[(0, 0)] * (each.ndim - 2)]) for each in self.steps]
+        if self._is_set(self.needs_densities):  # Now, since σ may change within a trajectory.
+            action, proposed, is_open = (
+                each[:count].reshape(-1, len(rollout.sigma))
+                for each in (rollout.action, rollout.proposed, rollout.is_open)
+            )
+            rollout.log_density[:count].flat = log_density(action, proposed, rollout.sigma, is_open)
         _append(rollout, self.lengths, *self.steps)
         done = rollout.done[count - 1]
         if needed >= n_steps or True in done.tolist():
@@ -90,12 +95,20 @@ class Trajectories(Feed):
         if self.gathered:
             self._train(learning)
 
+    def rescale(self, factors: np.ndarray) -> None:
+        self.gathered = [self._rescaled(each, factors) for each in self.gathered]
+        for env in self.lengths.nonzero()[0].tolist():
+            steps = self._unfinished(env)
+            for own, rescaled in zip(steps[1:5], self._rescaled(steps, factors)[1:5], strict=True):
+                own[:] = rescaled
+
     def clear(self) -> None:
         if self.memory is not None:
             self.memory.clear()
 
     def check(self) -> None:
-        if self.memory is not None and self.memory.size and self._lacks_densities(self.memory.contents()):
+        kept = [self.memory.contents()] if self.memory is not None and self.memory.size else []
+        if any(map(self._lacks_densities, [*kept, *map(self._unfinished, range(len(self.lengths)))])):
             raise ValueError(f"{type(self.agent).__name__}: the trace would need densities that the memory lacks")
 
     def save_memory(self, path: Any) -> None:
@@ -122,23 +135,35 @@ class Trajectories(Feed):
 
     def _close(self, learning: Any, env: int, is_done: bool, is_terminated: bool) -> None:
         length, self.lengths[env] = self.lengths.item(env), 0
-        obs, proposed, action, is_open, reward, next_obs, sigma = (each[env, :length].copy() for each in self.steps)
+        *acted, reward, next_obs = (each[env, :length].copy() for each in self.steps)
         ends, done, terminated = np.zeros((3, length), bool)
         ends[-1], done[-1], terminated[-1] = True, is_done, is_terminated
         reward = take_rewards(learning.scaling, reward, done, learning.scaling.returns[env : env + 1])
-        has_densities = self._is_set(self.needs_densities)
-        density = log_density(action, proposed, sigma, is_open) if has_densities else np.zeros(length)
-        self.gathered.append(Episodes(obs, proposed, action, is_open, density, reward, next_obs, terminated, ends))
+        self.gathered.append(Episodes(*acted, reward, next_obs, terminated, ends))
         if len(self.gathered) >= self.setting("episodes_per_update"):
             self._train(learning)
 
     def _train(self, learning: Any) -> None:
         batch, self.gathered = joined(self.gathered), []
         if self.memory is not None:
-            self.memory.add(batch)
+            body = self.agent.policy.body  # A memory holds the actions as they were sent.
+            self.memory.add(self._rescaled(batch, body.strength) if body.is_weak[0] else batch)
             batch = self.memory.contents()
+            batch = self._rescaled(batch, 1 / body.strength) if body.is_weak[0] else batch
         obs, next_obs = (normalized(learning.normalization, each) for each in (batch.obs, batch.next_obs))
         train(learning, batch._replace(obs=obs, next_obs=next_obs, reward=scaled(learning, batch.reward)))
+
+    def _unfinished(self, env: int) -> Episodes:
+        """Views of an environment's trajectory so far."""
+        length = self.lengths[env]
+        return Episodes(*(each[env, :length] for each in self.steps), *np.zeros((2, length), bool))
+
+    def _rescaled(self, episodes: Episodes, factors: np.ndarray) -> Episodes:
+        neutral, density = self.agent.policy.body.motors.neutral.numpy(force=True), episodes.log_density
+        action, proposed = (weakened(each, neutral, factors) for each in (episodes.action, episodes.proposed))
+        if self._is_set(self.needs_densities):
+            density = density - episodes.is_open @ np.log(factors, dtype=float)
+        return episodes._replace(action=action, proposed=proposed, log_density=density)
 
     def _lacks_densities(self, episodes: Episodes) -> bool:
         is_missing = (episodes.log_density == 0) & episodes.is_open.any(axis=1)
@@ -156,9 +181,9 @@ def _append(
     proposed: np.ndarray,
     action: np.ndarray,
     is_open: np.ndarray,
+    density: np.ndarray,
     reward: np.ndarray,
     next_obs: np.ndarray,
-    sigma: np.ndarray,
 ) -> None:
     count = rollout.length[0]
     _append_field(obs, lengths, rollout.obs, count)
@@ -169,8 +194,7 @@ def _append(
     for env in range(len(lengths)):
         for time in range(count):
             reward[env, lengths[env] + time] = rollout.reward[time, env]
-            for i in range(sigma.shape[2]):
-                sigma[env, lengths[env] + time, i] = rollout.sigma[i]
+            density[env, lengths[env] + time] = rollout.log_density[time, env]
         lengths[env] += count
 
 
