@@ -34,6 +34,10 @@ import devrl_sb3
 from benchmarks import environments, studies, td3
 from benchmarks.learners import CHEETAH, learning, race, release, running, with_physics
 from devrl_sb3.cli import THREAD_VARIABLES
+from devrl_sb3.config.building import build_model
+from devrl_sb3.config.checking import check
+from devrl_sb3.config.entries import zoo_settings
+from devrl_sb3.config.python_text import evaluated
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.training.vec_env import LeanVecEnv
 
@@ -132,15 +136,19 @@ def earlier(repeats: int) -> None:
             show(f"{name} on {body}", seconds["then"] / seconds["now"], ".2f", floor)
 
 
+def share_kept(name: str, development: Any, steps: int, repeats: int) -> np.ndarray:
+    """Of its rate without development."""
+    races = {"plain": None, "young": development}
+    pairs = {key: with_physics(partial(make, name, development=each), CHEETAH) for key, each in races.items()}
+    seconds = race({f"{key} {part}": pairs[key][part] for key in pairs for part in pairs[key]}, steps, repeats)
+    # A young body makes other contacts, so the two learners are set on the same physics.
+    return seconds["plain learn"] / (seconds["young learn"] - seconds["young mj_step"] + seconds["plain mj_step"])
+
+
 def layers(repeats: int) -> None:
     """On HalfCheetah, the share of its own rate that an algorithm keeps under development."""
     for name in (*ON_POLICY, "CMAES", *WITH_Q):
-        races = {"plain": None, "stochastic": STOCHASTIC}
-        pairs = {key: with_physics(partial(make, name, development=each), CHEETAH) for key, each in races.items()}
-        seconds = race({f"{key} {part}": pairs[key][part] for key in pairs for part in pairs[key]}, 4_000, repeats)
-        # Locked ankles make other contacts, so the two learners are set on the same physics.
-        developing = seconds["stochastic learn"] - seconds["stochastic mj_step"] + seconds["plain mj_step"]
-        show(f"{name}, with stochastic layers", seconds["plain learn"] / developing, ".0%", "90%")
+        show(f"{name}, with stochastic layers", share_kept(name, STOCHASTIC, 4000, repeats), ".0%", "90%")
     for name in ("TD3", "DDPG", "SAC", "PPO"):
         settings: dict[str, Any] = {"n_steps": 256} if name == "PPO" else {"batch_size": 64, "buffer_size": 10_000}
         parent = getattr(sb3, name)("MlpPolicy", CHEETAH, seed=0, device="cpu", policy_kwargs=dict(SMALL), **settings)
@@ -241,6 +249,24 @@ def lean(repeats: int) -> None:
                 show("    over LeanTD3's", each / seconds["LeanTD3"], ".2f", floor)
 
 
+def zoo(repeats: int) -> None:
+    """A step of RL Zoo's TD3 after its warm-up, over one of LeanTD3 with its defaults."""
+    for env_id in ("Hopper-v5", "Walker2d-v5", "HalfCheetah-v5", "Ant-v5"):
+        entry = zoo_settings("td3", env_id.replace("v5", "v4"))
+        recipe = check("td3", env_id, evaluated(entry) | {"learning_starts": 300, "device": "cpu"})
+        theirs = build_model(recipe, make_vec_env(env_id), seed=0).learn(300)
+        contenders = {"zoo": learning(theirs), "lean": learning(make("LeanTD3", env_id).learn(5000))}
+        seconds = race(contenders, {"zoo": 100, "lean": 2500}, repeats)
+        show(env_id, seconds["zoo"] / seconds["lean"], ".1f", "20")
+
+
+def growth(repeats: int) -> None:
+    """On HalfCheetah, the share of its rate that a learner keeps while the strength of all its limbs grows."""
+    growing = [{"limb": "all", "strength": 0.5, "grown": 500_000, "unit": "steps"}]
+    for name, steps in {"NFAC": 15_000, "PeNFAC": 15_000, "CACLA": 15_000, "LeanTD3": 5000}.items():
+        show(name, share_kept(name, growing, steps, repeats), ".0%", "95%")
+
+
 def train(repeats: int) -> None:
     """A whole `devrl train` of NFAC on HalfCheetah, with start-up and evaluations, as a share of `learn`'s rate."""
     shares = []
@@ -331,6 +357,8 @@ PARTS: dict[str, Callable[[int], None]] = {
         checkpoint,
         peers,
         lean,
+        zoo,
+        growth,
         train,
         study,
         startup,

@@ -18,19 +18,21 @@ from devrl_sb3.training.vec_env import LeanVecEnv
 WARMUP, MEMORY = 500, 100_000
 #: What makes LeanTD3 the algorithm that the others run.
 PLAIN = {"n_steps": 1, "saturation_penalty": 0, "max_grad_norm": None, "reward_scale": 1, "target_policy_noise": 0.2}
+PLAIN |= {"pessimism": 1, "tau": 0.005}
 PLAIN_POLICY = {"layer_norm": False, "normalize_actor_input": False, "normalize_critic_input": False}
 
 
 def contenders(env_id: str, width: int, batch_size: int) -> dict[str, Contender]:
     def make(cls: Any, policy_kwargs: dict[str, Any], **settings: Any) -> Contender:
         env = make_vec_env(lambda: gym.make(env_id), vec_env_cls=LeanVecEnv)
-        settings |= {"batch_size": batch_size, "learning_starts": WARMUP, "buffer_size": MEMORY, "seed": 0}
+        settings |= {"batch_size": batch_size, "train_freq": 1, "learning_starts": WARMUP, "buffer_size": MEMORY}
         policy_kwargs = policy_kwargs | {"net_arch": [width, width]}
-        return learning(cls("MlpPolicy", env, device="cpu", policy_kwargs=policy_kwargs, **settings).learn(WARMUP))
+        model = cls("MlpPolicy", env, seed=0, device="cpu", policy_kwargs=policy_kwargs, **settings)
+        return learning(model.learn(WARMUP))
 
     found = {
         "LeanTD3": make(LeanTD3, PLAIN_POLICY, learning_rate=1e-3, critic_learning_rate=1e-3, sigma=0.1, **PLAIN),
-        "LeanTD3, its other settings at their defaults": make(LeanTD3, {}),
+        "LeanTD3, with normalisation and 3-step returns": make(LeanTD3, {}),
         "SB3": make(sb3.TD3, {}),
     }
     if importlib.util.find_spec("sbx"):

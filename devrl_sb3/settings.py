@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, Generic, NotRequired, TypeVar
+from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
@@ -32,6 +32,7 @@ Whole = Annotated[int, Field(ge=0), _NUMBER]
 Count = Annotated[int, Field(ge=1), _NUMBER]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 FractionUnderOne = Annotated[Fraction, Field(lt=1)]
+Limit = Positive | Literal["auto"] | None
 Value = TypeVar("Value")
 
 

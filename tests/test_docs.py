@@ -122,8 +122,12 @@ def documented_defaults(page):
 @pytest.mark.parametrize("algo", [algo for algo, name in devrl_sb3.ALGORITHM_NAMES.items() if name in OURS])
 def test_each_algorithms_page_has_its_own_arguments_and_their_defaults(algo):
     cls = getattr(devrl_sb3, devrl_sb3.ALGORITHM_NAMES[algo])
-    inherited = constructor_parameters(cls.__base__).keys() - {"learning_rate", "critic_learning_rate", "sigma"}
-    own = {name: each.default for name, each in constructor_parameters(cls).items() if name not in inherited}
+    inherited = {name: each.default for name, each in constructor_parameters(cls.__base__).items()}
+    own = {
+        name: each.default
+        for name, each in constructor_parameters(cls).items()
+        if name in ("learning_rate", "critic_learning_rate", "sigma") or inherited.get(name, ...) != each.default
+    }
     assert documented_defaults(f"{algo}.md") == own
 
 
@@ -133,5 +137,5 @@ def test_the_common_defaults_are_true():
     }
     defaults |= devrl_sb3.Agent.policy_defaults | {"net_arch": [50, 25]}
     documented = documented_defaults("README.md")
-    assert len(documented) == 15
+    assert len(documented) == 20
     assert documented == {name: defaults[name] for name in documented}

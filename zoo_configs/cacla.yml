@@ -7,17 +7,28 @@ default:
 
 DevRL/CartPole-v0:
   policy: MlpPolicy
-  n_timesteps: 300_000
+  n_timesteps: 400_000
+  gamma: 0.99
+  exploration: unbounded_gaussian
+  sigma: 0.5
+  learning_rate: {start: 3e-4, end: 0, end_fraction: 0.9}
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
-  n_timesteps: 150_000
-  gamma: 0.9
+  n_timesteps: 400_000
+  gamma: 0.95
+  exploration: unbounded_gaussian
+  sigma: {start: 0.5, end: 0.1}
+  learning_rate: {start: 3e-4, end: 0, end_fraction: 0.9}
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
-  n_timesteps: 2_000_000
+  n_timesteps: 1_000_000
 
 DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
+  gamma: 0.99
+  exploration: unbounded_gaussian
+  sigma: 0.4
+  learning_rate: {start: 3e-4, end: 1e-5}

@@ -7,21 +7,20 @@ default:
 
 DevRL/CartPole-v0:
   policy: MlpPolicy
-  n_timesteps: 600_000
+  n_timesteps: 400_000
   gamma: 0.99
   gae_lambda: 0.9
-  sigma: 0.3
-  n_steps: 500
-  error_clip: 6
+  exploration: unbounded_gaussian
+  sigma: 0.5
+  learning_rate: {start: 3e-4, end: 0, end_fraction: 0.9}
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
-  n_timesteps: 150_000
-  # The only reward comes at the last decision.
-  gamma: 0.99
-  gae_lambda: 0.95
-  sigma: 0.4
-  policy_kwargs: {output_activation: linear}
+  n_timesteps: 400_000
+  gamma: 0.95
+  exploration: unbounded_gaussian
+  sigma: {start: 0.5, end: 0.1}
+  learning_rate: {start: 3e-4, end: 0, end_fraction: 0.9}
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
@@ -30,5 +29,7 @@ DevRL/HalfCheetah-v0:
 DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
-  gamma: 0.98
-  error_clip: 6
+  gamma: 0.99
+  exploration: unbounded_gaussian
+  sigma: 0.4
+  learning_rate: {start: 3e-4, end: 1e-5}

@@ -7,29 +7,25 @@ default:
 
 DevRL/CartPole-v0:
   policy: MlpPolicy
-  n_timesteps: 600_000
-  gamma: 0.98
+  n_timesteps: 400_000
+  gamma: 0.99
   gae_lambda: 0.9
-  sigma: 0.3
-  episodes_per_update: 3
-  critic_iterations: 20
+  critic_iterations: 15
   actor_steps: 30
-  target_distance: 0.05
-  policy_kwargs: {activation_fn: leaky_relu}
+  exploration: unbounded_gaussian
+  sigma: {start: 0.6, end: 0.3}
+  learning_rate: {start: 1e-3, end: 0, end_fraction: 0.9}
 
 DevRL/Acrobot-v0:
   policy: MlpPolicy
-  n_timesteps: 150_000
-  # The only reward comes at the last decision.
-  error_clip: null
+  n_timesteps: 400_000
   gamma: 0.99
   gae_lambda: 0.95
-  sigma: 0.5
-  episodes_per_update: 3
-  critic_iterations: 20
+  critic_iterations: 15
   actor_steps: 30
-  target_distance: 0.1
-  policy_kwargs: {activation_fn: leaky_relu, output_activation: linear}
+  exploration: unbounded_gaussian
+  sigma: {start: 0.8, end: 0.05}
+  learning_rate: {start: 1e-3, end: 1e-5}
 
 DevRL/HalfCheetah-v0:
   policy: MlpPolicy
@@ -39,10 +35,19 @@ DevRL/Humanoid-v0:
   policy: MlpPolicy
   n_timesteps: 5_000_000
   gamma: 0.98
-  gae_lambda: 0.8
-  sigma: 0.2
-  episodes_per_update: 10
-  critic_iterations: 20
+  sigma: {start: 0.2, end: 0.06, end_step: 5_000_000}
+  learning_rate: {start: 3e-4, end: 1e-5}
+
+# With the defaults' narrow noise, a hopper or a walker settles for a lunge.
+Hopper-v5: &balancing
+  policy: MlpPolicy
+  n_timesteps: 1_000_000
+  gamma: 0.99
+  gae_lambda: 0.9
+  critic_iterations: 15
   actor_steps: 30
-  target_distance: 0.05
-  policy_kwargs: {activation_fn: leaky_relu}
+  exploration: unbounded_gaussian
+  sigma: {start: 0.6, end: 0.08}
+  learning_rate: {start: 1e-3, end: 1e-5}
+
+Walker2d-v5: *balancing

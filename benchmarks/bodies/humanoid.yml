@@ -1,21 +1,32 @@
-title: Our learners and SB3's on Humanoid
+title: Our learners, DDPG and TD3 on Humanoid
 env: DevRL/Humanoid-v0
-steps: 300_000
+steps: 150_000
 seeds: 10
+first_seed: 1000
 test_every: 10
 runs:
+  CACLA: {algo: cacla}
+  NFAC: {algo: nfac}
   PeNFAC: {algo: penfac}
-  # SB3's get what helps ours: the discount, normalised inputs and rewards, small tanh networks, and n-step returns.
-  SB3 PPO: {algo: ppo, seeds: 3, steps: 60_000, gamma: 0.98, normalize: &normalize {norm_obs: true, norm_reward: true}}
-  SB3 DDPG: &ddpg
-    algo: ddpg
-    seeds: 3
-    steps: 15_000
-    gamma: 0.98
-    normalize: *normalize
-    n_steps: 3
-    batch_size: 128
-    learning_starts: 1000
-    noise_std: 0.2
-    policy_kwargs: {net_arch: [64, 64], activation_fn: tanh}
-  SB3 TD3: {<<: *ddpg, algo: td3}
+  ThesisDDPG: {algo: thesis_ddpg, steps: 60_000}
+  TD3: &td3
+    algo: lean_td3
+    base: none
+    steps: 60_000
+    # What makes LeanTD3 SB3's TD3.
+    tau: 0.005
+    train_freq: 1
+    target_policy_noise: 0.2
+    pessimism: 1
+    saturation_penalty: 0
+    max_grad_norm: null
+    learning_rate: 1e-3
+    critic_learning_rate: 1e-3
+    # Tuned, among what SB3's arguments and wrappers can do. Its inputs are normalised.
+    learning_starts: 2000
+    gamma: 0.99
+    n_steps: 5
+    sigma: 0.2
+    reward_scale: 0.1
+    policy_kwargs: &networks {net_arch: [64, 64], activation_fn: relu, layer_norm: false}
+  DDPG: {<<: *td3, policy_delay: 1, target_policy_noise: 0, policy_kwargs: {<<: *networks, n_critics: 1}}

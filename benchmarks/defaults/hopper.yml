@@ -1,11 +1,9 @@
 title: Default settings on Hopper-v5
 env: Hopper-v5
-steps: 100_000
+steps: 1_000_000
 seeds: 5
-test_every: 10
+first_seed: 1000
+test_every: 20
 base: none
 runs:
-  NFAC: {algo: nfac}
-  PeNFAC: {algo: penfac}
-  CACLA: {algo: cacla}
-  PPO: {algo: ppo}
+  LeanTD3: {algo: lean_td3}

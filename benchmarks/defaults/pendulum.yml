@@ -1,11 +1,12 @@
 title: Default settings on Pendulum-v1
 env: Pendulum-v1
-steps: 100_000
-seeds: 5
+steps: 20_000
+seeds: 10
+first_seed: 1000
 test_every: 2
 base: none
 runs:
-  NFAC: {algo: nfac}
-  PeNFAC: {algo: penfac}
-  CACLA: {algo: cacla}
-  PPO: {algo: ppo}
+  LeanTD3: {algo: lean_td3}
+  NFAC: {algo: nfac, steps: 200_000}
+  PeNFAC: {algo: penfac, steps: 200_000}
+  CACLA: {algo: cacla, steps: 200_000}

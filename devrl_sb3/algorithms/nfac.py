@@ -11,8 +11,10 @@ from devrl_sb3.toolkit import (
     Count,
     Episodes,
     Fraction,
+    Limit,
     Positive,
     Rate,
+    Sigma,
     Trace,
     either_way,
     fit,
@@ -44,8 +46,10 @@ class NFAC(Agent):
     :param buffer_episodes: how many episodes, or pieces, the memory holds.
     """
 
-    learning_rate: Rate = 2e-4
+    learning_rate: Rate = {"start": 3e-4, "end": 1e-5, "end_step": 1_000_000}
     critic_learning_rate: Rate = 5e-4
+    sigma: Sigma = {"start": 0.25, "end": 0.05, "end_step": 1_000_000}
+    max_grad_norm: Limit = "auto"
     gae_lambda: Fraction = 0.8
     critic_iterations: Count = 15
     critic_steps: Count = 1
@@ -59,6 +63,7 @@ class NFAC(Agent):
     off_policy: Literal["critic", "actor"] = "critic"
     buffer_episodes: Count = 25
 
+    policy_defaults = Agent.policy_defaults | {"layer_norm": True}
     networks = {"actor": Actor(), "critic": V()}
     feed = Trajectories(
         remembers=lambda model: model.trace is not None, needs_densities=lambda model: model.trace in NEED_DENSITIES

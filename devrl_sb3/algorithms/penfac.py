@@ -11,6 +11,7 @@ from devrl_sb3.toolkit import (
     Count,
     Episodes,
     Fraction,
+    Limit,
     Positive,
     Rate,
     Sigma,
@@ -45,17 +46,19 @@ class PeNFAC(Agent):
     :param n_steps: a longer episode is learned from in pieces of this length, each bootstrapped at its end.
     """
 
+    learning_rate: Rate = {"start": 3e-4, "end": 1e-5, "end_step": 1_000_000}
     critic_learning_rate: Rate = 2e-3
-    sigma: Sigma = 0.15
+    sigma: Sigma = {"start": 0.2, "end": 0.06, "end_step": 1_000_000}
+    max_grad_norm: Limit = "auto"
     gae_lambda: Fraction = 0.85
     episodes_per_update: Count = 5
     critic_iterations: Count = 10
     actor_steps: Count = 20
     target_distance: Positive | None = None
-    error_clip: Positive | None = 6.0
+    error_clip: Positive | None = None
     n_steps: Count = 200
 
-    policy_defaults = Agent.policy_defaults | {"activation_fn": "tanh"}
+    policy_defaults = Agent.policy_defaults | {"layer_norm": True}
     networks = {"actor": Actor(), "critic": V()}
     feed = Trajectories()
     initial_state = {"penalty": 1.0}  # β

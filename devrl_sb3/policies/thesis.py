@@ -1,12 +1,11 @@
 """The policy of our own algorithms: a deterministic actor, and the critic that the algorithm asks for."""
 
 from copy import deepcopy
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from pydantic import Field
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
@@ -23,7 +22,7 @@ from devrl_sb3.networks.normalizer import Normalizer
 from devrl_sb3.networks.perceptron import LeCunTanh, Perceptron, Role, WeightInit
 from devrl_sb3.overrides import is_overridden
 from devrl_sb3.policies.developing import DevelopingPolicy
-from devrl_sb3.settings import Count, Fraction, Positive, PositiveFraction, checked
+from devrl_sb3.settings import Count, FractionUnderOne, Positive, PositiveFraction, checked
 
 Backend = Literal["auto", "compiled", "autograd"]
 
@@ -47,6 +46,7 @@ class MlpPolicy(DevelopingPolicy):
     :param weight_init: N(0, 0.01²) everywhere, or He's N(0, 2 / fan-in) in the hidden layers.
     :param optimizer_class: by name or class. Adam and Rprop get the thesis's constants.
     :param adam_beta1: Adam's β₁, its momentum.
+    :param adam_beta2: Adam's β₂, which sets how long it remembers a large gradient.
     :param optimizer_kwargs: overrides those constants.
     :param normalize_actor_input: the thesis's batch normalisation.
     :param normalize_critic_input: the same for the critic's observations. Actions are never normalised.
@@ -75,7 +75,7 @@ class MlpPolicy(DevelopingPolicy):
         output_activation: Literal["tanh", "linear"] = "tanh",
         weight_init: WeightInit = "normal",
         optimizer_class: Literal["adam", "sgd", "rprop"] | type[torch.optim.Optimizer] = "adam",
-        adam_beta1: Annotated[Fraction, Field(lt=1)] = 0.0,
+        adam_beta1: FractionUnderOne = 0.0,
         optimizer_kwargs: dict[str, Any] | None = None,
         normalize_actor_input: bool = False,
         normalize_critic_input: bool = False,
@@ -90,12 +90,13 @@ class MlpPolicy(DevelopingPolicy):
         networks: dict[str, str] | None = None,
         layer_norm: bool | Literal["critic"] = False,
         n_critics: Count = 1,
+        adam_beta2: FractionUnderOne = 0.999,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         self.settings = settings = {name: checked(MlpPolicy, name, value) for name, value in given.items()}
         optimizer = OPTIMIZERS.get(settings["optimizer_class"], optimizer_class)
         constants: dict[Any, dict[str, Any]] = {
-            torch.optim.Adam: {"betas": (settings["adam_beta1"], 0.999), "eps": 1e-8},
+            torch.optim.Adam: {"betas": (settings["adam_beta1"], settings["adam_beta2"]), "eps": 1e-8},
             torch.optim.Rprop: {"etas": (0.5, 1.2), "step_sizes": (0.0, 50.0)},
         }
         super().__init__(

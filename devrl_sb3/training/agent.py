@@ -12,7 +12,7 @@ from devrl_sb3.networks.compiled import CompiledNetwork
 from devrl_sb3.networks.kinds import Actor, Kind
 from devrl_sb3.networks.optimizers import AUTOMATIC, UNLIMITED
 from devrl_sb3.overrides import is_overridden
-from devrl_sb3.settings import Fraction, FractionUnderOne, Positive, PositiveFraction, Rate, Sigma
+from devrl_sb3.settings import Fraction, FractionUnderOne, Limit, Positive, PositiveFraction, Rate, Sigma
 from devrl_sb3.training import registry
 from devrl_sb3.training.base_agent import BaseAgent
 from devrl_sb3.training.behaviour import Behaviour
@@ -52,7 +52,7 @@ class Agent(BaseAgent):
     reward_scale: Positive | Literal["auto"] = "auto"
     typical_return: Positive = 1.0
     reward_clip: Positive | None = None
-    max_grad_norm: Positive | Literal["auto"] | None = "auto"
+    max_grad_norm: Limit = None
     exploration: ExplorationKind = "gaussian"
     noise_correlation: FractionUnderOne = 0.0
     epsilon: PositiveFraction = 0.1

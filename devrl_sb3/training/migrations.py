@@ -30,6 +30,7 @@ ONCE_FIXED: dict[str, Any] = {
     # Of the policy.
     "layer_norm": False,
     "n_critics": 1,
+    "adam_beta2": 0.999,
 }
 
 

@@ -19,6 +19,7 @@ _ENOUGH_FOR_AN_EPISODE = 1000
 _FOR_GRADIENTS = (
     "optimizer_class",
     "adam_beta1",
+    "adam_beta2",
     "optimizer_kwargs",
     "normalize_actor_input",
     "normalize_critic_input",

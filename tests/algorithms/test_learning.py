@@ -65,6 +65,7 @@ class Delayed(gym.Env):
         ("ThesisDDPG", 10_000, {}),
         ("ThesisDDPG", 10_000, LINEAR),
         ("ThesisDDPG", 10_000, LINEAR | {"error_clip": 3}),
+        ("LeanTD3", 12_000, {}),
         ("CMAES", 3000, SEARCH),
         ("CMAES", 3000, SEARCH | {"diagonal": True}),
         ("RandomSearch", 6000, SEARCH | {"sigma": 0.5}),

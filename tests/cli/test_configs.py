@@ -63,7 +63,7 @@ def test_each_entry_trains_as_shipped(devrl, algo, env_id):
 
 @pytest.mark.parametrize("algo", OWN_LEARNERS)
 def test_our_learners_have_a_default_entry(algo):
-    assert zoo_settings(algo, "Hopper-v5") == {"policy": "MlpPolicy", "n_timesteps": ANY}
+    assert zoo_settings(algo, "Swimmer-v5") == {"policy": "MlpPolicy", "n_timesteps": ANY}
 
 
 @pytest.mark.parametrize("parent", PARENTS)

@@ -12,11 +12,22 @@ import numpy as np
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
+from devrl_sb3.study.spec.plan import merged
 from tests.toys import ALL, OURS, Limbed, several, small, weights
 
 LATE = [{"limb": "tail", "perceive": 2, "control": 23, "unit": "steps", "reset": True}]
 GRADUAL = [{"limb": "tail", "perceive": 6, "control": 9, "stochastic": True}]
 LINEAR = {"invert_gradients": True, "policy_kwargs": {"output_activation": "linear"}}
+#: The defaults that have changed since the references were made.
+_THEN = {"max_grad_norm": None, "policy_kwargs": {"layer_norm": False}}
+AS_RECORDED = {
+    "NFAC": _THEN | {"learning_rate": 2e-4, "sigma": 0.2},
+    "PeNFAC": merged(
+        _THEN | {"learning_rate": 3e-4, "sigma": 0.15, "target_distance": 0.035, "error_clip": 6},
+        {"policy_kwargs": {"activation_fn": "tanh"}},
+    ),
+    "CACLA": merged(_THEN | {"learning_rate": 3e-4, "sigma": 0.2}, {"policy_kwargs": {"adam_beta2": 0.999}}),
+}
 VARIANTS = {
     "NFAC": [
         {"trace": "retrace", "off_policy": "actor", "n_steps": 3},
@@ -44,11 +55,11 @@ def _uneven():
 
 
 def _run(name, make_env, **settings):
-    return weights(small(name, make_env(), **settings).learn(60))
+    return weights(small(name, make_env(), **merged(AS_RECORDED.get(name, {}), settings)).learn(60))
 
 
 RUNS = {}
-for name in ALL:
+for name in (name for name in ALL if name != "LeanTD3"):
     RUNS[f"{name}, developing"] = partial(_run, name, Limbed, development=LATE)
     RUNS[f"{name}, three environments"] = partial(_run, name, _uneven)
     RUNS[f"{name}, normalised"] = partial(_run, name, lambda: VecNormalize(several(2)))
@@ -56,7 +67,7 @@ for name in ALL:
         RUNS[f"{name}, stochastic layers"] = partial(_run, name, Limbed, development=GRADUAL)
     for number, settings in enumerate(VARIANTS.get(name, [])):
         RUNS[f"{name}, variant {number}"] = partial(_run, name, Limbed, development=LATE, **settings)
-for name in OURS:
+for name in (name for name in OURS if name != "LeanTD3"):
     for body in ("CartPole", "HalfCheetah"):
         RUNS[f"{name}, {body}"] = partial(_run, name, partial(_body, body))
 

@@ -21,7 +21,7 @@ HARMLESS |= {"typical_return", "pessimism", "target_noise_clip"}
 HARMLESS_IN_POLICY = {"features_extractor_class", "features_extractor_kwargs", "normalize_images"}
 #: The searches have no gradient, and refuse these.
 FOR_GRADIENTS = {"optimizer_class", "optimizer_kwargs", "normalize_actor_input", "normalize_critic_input"}
-FOR_GRADIENTS |= {"adam_beta1", "input_decay", "input_clip", "n_critics", "layer_norm"}
+FOR_GRADIENTS |= {"adam_beta1", "adam_beta2", "input_decay", "input_clip", "n_critics", "layer_norm"}
 
 
 def test_every_experiment_is_listed_and_documented(capsys):

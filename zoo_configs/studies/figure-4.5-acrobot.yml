@@ -20,6 +20,7 @@ anchors:
     weight_init: fan_in
     optimizer_class: sgd
     adam_beta1: 0
+    adam_beta2: 0.999
     optimizer_kwargs: {}
     normalize_actor_input: false
     normalize_critic_input: false

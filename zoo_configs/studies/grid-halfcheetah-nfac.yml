@@ -17,6 +17,7 @@ anchors:
     weight_init: normal
     optimizer_class: adam
     adam_beta1: 0
+    adam_beta2: 0.999
     optimizer_kwargs: {betas: [0, 0.999], eps: 1e-8}
     normalize_actor_input: false
     normalize_critic_input: false
