@@ -23,7 +23,7 @@ from devrl_sb3.training.feeds.each_step import Steps
 from devrl_sb3.training.feeds.replay import Transitions
 from devrl_sb3.training.memory import Episodes, latest
 from devrl_sb3.training.registry import FITTED_SPACE, count, log_uniform, one_of, uniform
-from devrl_sb3.training.updates import batch_divisor, climb_q, fit, mean_q, td_errors, weigh
+from devrl_sb3.training.updates import batch_divisor, climb_q, fit, given_or, mean_q, td_errors, weigh
 
 __all__ = [
     "FITTED_SPACE",
@@ -52,6 +52,7 @@ __all__ = [
     "fit",
     "following",
     "gae",
+    "given_or",
     "latest",
     "log_uniform",
     "loss_gradient",

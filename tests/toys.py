@@ -101,6 +101,8 @@ def small(name, env=None, policy="MlpPolicy", cls=None, **kwargs):
         settings["buffer_size"] = 200
     if name in ("DevDDPG", "DevTD3"):
         settings["action_noise"] = NormalActionNoise(np.zeros(env.action_space.shape), 0.1)
+    if kwargs.get("policy_kwargs", {}).get("output_activation") == "linear":
+        settings["saturation_penalty"] = 0
     if name == "DevPPO":
         settings["n_steps"] = 2 * EPISODE
     settings = {key: value for key, value in settings.items() if key in constructor_parameters(cls)}

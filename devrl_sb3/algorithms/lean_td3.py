@@ -40,7 +40,7 @@ class LeanTD3(ThesisDDPG):
     n_steps: Annotated[Count, Field(le=10_000)] = 3
     policy_delay: Count = 2
     target_policy_noise: NonNegative = 0.1
-    pessimism: Fraction = 0.5
+    pessimism: Fraction | None = None
 
     policy_defaults = ThesisDDPG.policy_defaults | {
         "net_arch": {"pi": [64, 64], "qf": [128, 128]},

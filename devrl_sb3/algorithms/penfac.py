@@ -16,9 +16,9 @@ from devrl_sb3.toolkit import (
     Rate,
     Sigma,
     count,
-    either_way,
     fit,
     gae,
+    given_or,
     log_uniform,
     td_errors,
     uniform,
@@ -75,7 +75,7 @@ class PeNFAC(Agent):
         )
         weights = np.maximum(advantages, np.float32(0))[:, None]
         old = output = nets.actor.forward(batch.obs)
-        target = _target_distance(settings.target_distance, settings.sigma)
+        target = given_or(settings.target_distance, np.asarray(settings.sigma).mean() / 6)
         for step in range(settings.actor_steps):
             if step:
                 output = nets.actor.again()
@@ -89,10 +89,3 @@ class PeNFAC(Agent):
                     break
             nets.actor.descend(weights * (output - batch.action) + np.float32(state.penalty) * (output - old))
         return errors
-
-
-@either_way
-def _target_distance(given: Any, sigma: Any) -> float:
-    if given is None:
-        return np.asarray(sigma).mean() / 6
-    return given

@@ -71,7 +71,7 @@ class StochasticAC(Agent):
         errors = sarsa(nets, batch, settings.gamma)
         proposed = nets.actor.forward(batch.obs)
         advantages = nets.critic.forward(batch.obs, batch.action) - mean_q(nets, batch.obs, proposed, settings.n_draws)
-        divisor = settings.sigma**2 * batch_divisor(nets.actor, len(proposed))
+        divisor = np.asarray(settings.sigma**2 * int(batch_divisor(nets.actor, len(proposed)))).astype(np.float32)
         nets.actor.descend(advantages[:, None] * (proposed - batch.action) / divisor)
         return errors
 

@@ -20,6 +20,7 @@ from devrl_sb3.toolkit import (
     climb_q,
     either_way,
     fit,
+    given_or,
     log_uniform,
     one_of,
     smoothed,
@@ -45,6 +46,7 @@ class ThesisDDPG(Agent):
     :param target_policy_noise: the spread of the noise on the target actor's action.
     :param target_noise_clip: the largest size of that noise.
     :param pessimism: with several critics, the next value goes from their mean, at 0, to their least, at 1.
+        ``None`` is 0 until a batch has held a terminal state, and 1 from then on.
     """
 
     learning_rate: Rate = 1e-4
@@ -63,7 +65,7 @@ class ThesisDDPG(Agent):
     policy_delay: Count = 1
     target_policy_noise: NonNegative = 0.0
     target_noise_clip: NonNegative = 0.5
-    pessimism: Fraction = 1.0
+    pessimism: Fraction | None = 1.0
 
     policy_defaults = Agent.policy_defaults | {"adam_beta1": 0.9}
     networks = {
@@ -73,10 +75,14 @@ class ThesisDDPG(Agent):
         "critic_target": Target("critic"),
     }
     feed = Replay()
+    initial_state = {"has_terminated": 0.0}
 
     @rule
-    def update(nets: Any, batch: Transitions, settings: Any) -> np.ndarray:
-        targets = bootstrap(batch.reward, _next_values(nets, batch, settings), batch.terminated, batch.discount)
+    def update(nets: Any, batch: Transitions, settings: Any, state: Any) -> np.ndarray:
+        if batch.terminated.any():
+            state.has_terminated = 1.0
+        next_values = _next_values(nets, batch, settings, given_or(settings.pessimism, state.has_terminated))
+        targets = bootstrap(batch.reward, next_values, batch.terminated, batch.discount)
         for critic in nets.critics:
             errors = fit(critic, critic.forward(batch.obs, batch.action), targets, 1, False, settings.error_clip)
         if (nets.n_updates[0] + 1) % settings.policy_delay == 0:
@@ -95,7 +101,7 @@ class ThesisDDPG(Agent):
 
 
 @either_way
-def _next_values(nets: Any, batch: Transitions, settings: Any) -> np.ndarray:
+def _next_values(nets: Any, batch: Transitions, settings: Any, pessimism: float) -> np.ndarray:
     actions = nets.actor_target.forward(batch.next_obs)
     if settings.target_policy_noise:
         actions = smoothed(actions, settings.target_policy_noise, settings.target_noise_clip, nets.rng)
@@ -103,4 +109,4 @@ def _next_values(nets: Any, batch: Transitions, settings: Any) -> np.ndarray:
     for index in range(1, len(nets.critic_targets)):
         values = nets.critic_targets[index].forward(batch.next_obs, actions)
         least, total = np.minimum(least, values), total + values
-    return least + np.float32(1 - settings.pessimism) * (total / np.float32(len(nets.critic_targets)) - least)
+    return least + np.float32(1 - pessimism) * (total / np.float32(len(nets.critic_targets)) - least)

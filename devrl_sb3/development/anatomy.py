@@ -67,7 +67,7 @@ def _read_limb(env: VecEnv, name: str) -> dict[str, list[int]]:
     declared = _declared_limbs(env)
     for limbs in declared:
         if name not in limbs:
-            hint = "" if limbs else ". Give joints or indices, or give the environment a `limbs`"
+            hint = "" if limbs else ". Give joints, or its parts by index, or give the environment a `limbs`"
             raise ValueError(unknown("limb", name, limbs) + hint)
     first, *others = (_indices(name, limbs[name]) for limbs in declared)
     if any(other != first for other in others):

@@ -1,6 +1,7 @@
 """How grown each limb is: from 0 at its control point to 1 at its ``grown``."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Growth:
         self.growing = [limb for limb in limbs if limb.entry.grows]
         #: The counts at the latest `advance`. For each automatic limb, its increments, and the episodes of its latest
         #: increment and its latest test. The training returns, while such a limb is young.
-        self.state = {"episodes": 0, "steps": 0, "updates": -1, "paces": {}, "returns": []}
+        self.state: dict[str, Any] = {"episodes": 0, "steps": 0, "updates": -1, "paces": {}, "returns": []}
         if self.growing:
             counts = {unit: self.progress[unit] for unit in ("episodes", "steps")}
             self.state = self.progress.setdefault("growth", self.state | counts)

@@ -29,14 +29,14 @@ class Joint(TypedDict):
     revealed_by: list[int]  # Those that depend on it and on others.
 
 
-def physics_of(env: gym.Env) -> tuple[Any, Any] | None:
-    """MuJoCo's model and data, where Gymnasium's tasks keep them or where dm_control's do."""
+def physics_of(env: gym.Env) -> tuple[Any, ...]:
+    """MuJoCo's model and data, where Gymnasium's tasks keep them or where dm_control's do. Else nothing."""
     mujoco, bare = sys.modules.get("mujoco"), env.unwrapped
     for holder in (bare, getattr(bare, "physics", None)):
         model, data = (getattr(each, "ptr", each) for each in (getattr(holder, n, None) for n in ("model", "data")))
         if mujoco is not None and isinstance(model, mujoco.MjModel) and isinstance(data, mujoco.MjData):
             return model, data
-    return None
+    return ()
 
 
 def joint_names(model: Any) -> list[str]:
@@ -52,7 +52,7 @@ def fingerprint(env: gym.Env) -> str:
 
 def find_joints(env: gym.Env) -> dict[str, Joint]:
     """In the model's order. The environment itself is not touched."""
-    if physics_of(env) is None:
+    if not physics_of(env):
         raise ValueError(f"{type(env.unwrapped).__name__} is not a MuJoCo environment, so it has no joints")
     try:
         probe = _Probe(_copy(env))
@@ -97,7 +97,7 @@ class _Probe:
             raise ValueError(f"its actions are {space}, not a Box")
         low, high = np.nan_to_num(space.low, neginf=-1), np.nan_to_num(space.high, posinf=1)
         self.action, self.other_action = (np.asarray(low + share * (high - low), space.dtype) for share in (0.55, 0.7))
-        self.model, self.data = physics_of(env) or ()
+        self.model, self.data = physics_of(env)
         # Away from the start, whose symmetry may hide what depends on what. The rows are positions and rates.
         self.offsets = np.random.default_rng(0).uniform(_NUDGE / 2, _NUDGE, (2, self.model.nv))
 
@@ -105,7 +105,7 @@ class _Probe:
         """The flat observation after one step from the start, moved by ``offsets``."""
         with own_randomness(0):
             self.env.reset(seed=0)
-            self.model, self.data = model, data = physics_of(self.env) or ()
+            self.model, self.data = model, data = physics_of(self.env)
             timestep, model.opt.timestep = model.opt.timestep, _STILL
             self.mujoco.mj_integratePos(model, data.qpos, offsets[0], 1)
             data.qvel[:] += offsets[1]

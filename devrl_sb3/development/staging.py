@@ -15,7 +15,7 @@ from devrl_sb3.development.wrappers import visit
 
 AnyEnv = gym.Env | gym.vector.VectorEnv | VecEnv
 #: The attribute in which a bare environment keeps what has been done to it.
-_RECORD = "_development"
+_RECORD = "_devrl_stage"
 
 
 @dataclass
@@ -149,7 +149,7 @@ def _colour(model: Any, limb: Limb, stage: Stage) -> None:
 
 def _check_physics(limbs: list[Limb], env: gym.Env) -> None:
     _stage_now(Stage(), env)
-    model, others = (physics_of(env) or ())[0], list[Any]()
+    model, others = physics_of(env)[0], list[Any]()
     for limb in limbs:
         if limb.entry.body is not None:
             with blaming(limb.position, limb.entry):

@@ -55,7 +55,7 @@ def _transpose_block(_: Any, source: Any, source_width: Any, target: Any, target
 
         vectors = [builder.load(row, align=4) for row in rows(source, *values[:2])]
         for _ in range(BLOCK.bit_length() - 1):  # So many perfect shuffles are a transposition.
-            vectors = [interleave(*vectors[row::half], start) for row in range(half) for start in (0, half)]
+            vectors = [interleave(vectors[row], vectors[row + half], at) for row in range(half) for at in (0, half)]
         for vector, row in zip(vectors, rows(target, *values[2:]), strict=True):
             builder.store(vector, row, align=4)
 

@@ -45,7 +45,7 @@ class Agent(BaseAgent):
     :param epsilon: how often ``"epsilon_greedy"`` takes a uniform action.
     """
 
-    learning_rate: Rate = 3e-4
+    learning_rate: Rate = 3e-4  # type: ignore[assignment]
     critic_learning_rate: Rate = 1e-3
     sigma: Sigma = 0.2
     gamma: Fraction = 0.97
@@ -104,8 +104,8 @@ class Agent(BaseAgent):
         """For ``check_settings``: refuse a setting that is on, unless the actor's output has this activation."""
         output = (self._policy_defaults | (self.policy_kwargs or {})).get("output_activation", "tanh")
         if (value := getattr(self, setting)) and output != activation:
-            needed = {"output_activation": activation}
-            raise ValueError(f"{type(self).__name__}: {setting}={value} needs policy_kwargs={needed}")
+            needed, off = {"output_activation": activation}, f"{setting}={type(value)()}"
+            raise ValueError(f"{type(self).__name__}: {setting}={value} needs policy_kwargs={needed}; or give {off}")
 
     def require_densities(self, reason: str) -> None:
         """For ``check_settings``: refuse any exploration but independent draws of the truncated Gaussian."""
@@ -178,7 +178,7 @@ class Agent(BaseAgent):
 
     def _set_gradient_limit(self, learning: Learning) -> None:
         for network in learning.trained:
-            network.gradient_limit[0] = {None: UNLIMITED, "auto": AUTOMATIC}.get(self.max_grad_norm, self.max_grad_norm)
+            network.gradient_limit[0] = AUTOMATIC if self.max_grad_norm == "auto" else self.max_grad_norm or UNLIMITED
 
     def _follow_sigma(self) -> None:
         self._exploration.sigma[:] = self.sigma_schedule(self._wind_clock(self._stage))
@@ -204,7 +204,8 @@ class Agent(BaseAgent):
             shortest = min(duration(each, self._total_timesteps) for each in followed)
             stage = min(max(shortest // (_STAGES * self.n_envs), 1), _LONGEST_STAGE)
             made = self._steps_ever_made() // self.n_envs % stage
-            if not made or self._stage is None:
+            # After an episode too, since a study may run a schedule over its episodes.
+            if not made or self._stage is None or self._last_episode_starts.any():  # type: ignore[union-attr]
                 self._follow_schedules((1 - made) * self.n_envs)
             steps = min(steps, stage - made)
         self.rollout.sigma[:] = self._exploration.sigma
@@ -212,9 +213,10 @@ class Agent(BaseAgent):
 
     def _followed_settings(self) -> list[Any]:
         """The schedules that matter between updates."""
-        followed = [self.sigma] if is_schedule(self.sigma) else []
+        followed: list[Any] = [self.sigma] if is_schedule(self.sigma) else []
         if self._has_schedule and self._feed.step is not None:
-            followed += list(filter(is_schedule, (self.learning_rate, self.critic_learning_rate))) or [self.lr_schedule]
+            rates = self.learning_rate, self.critic_learning_rate
+            followed += [each for each in rates if is_schedule(each)] or [self.lr_schedule]
         return followed
 
     def _follow_schedules(self, ahead: int) -> None:

@@ -76,7 +76,7 @@ class BaseAgent(WithSettings, Developing):
         cls.__name__: cls for cls in (MlpPolicy, CnnPolicy, MultiInputPolicy)
     }
     reserved_names: ClassVar[frozenset[str]] = frozenset({"policy", "env", "n_envs", "num_timesteps", "rollout"})
-    fixed_settings = Developing.fixed_settings | {"backend"}
+    fixed_settings: ClassVar[frozenset[str]] = Developing.fixed_settings | {"backend"}
 
     def __init__(
         self,

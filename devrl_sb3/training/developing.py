@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
@@ -70,7 +71,10 @@ class Developing(Model):
         """Bring an environment to this model's stage, before its next reset. If it renders, colour the young limbs."""
         shares = self.policy.body.motors.shares
         locked = [limb.name for limb in self._growth.limbs if limb.actions and not shares[limb.actions].any()]
-        staging.stage_now(env, staging.Stage(self._growth.limbs, self.stage, locked))
+        space = self.observation_space
+        parts = space.values() if isinstance(space, spaces.Dict) else [space]
+        may_see_itself = any(len(part.shape or ()) > 1 for part in parts)  # Colours would change its pictures.
+        staging.stage_now(env, staging.Stage(self._growth.limbs, self.stage, None if may_see_itself else locked))
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         env = self._wrap_env(env, self.verbose)
@@ -146,7 +150,7 @@ class Developing(Model):
         before, found = self._anatomy.get("joints", {}), anatomy.get("joints", {})
         for name in [*before, *found] if before and found else ():
             was, now = (
-                {key: each[name][key] for key in ("actions", "observations")} if name in each else "missing"  # type: ignore[literal-required]
+                {key: each[name][key] for key in ("actions", "observations")} if name in each else "missing"
                 for each in (before, found)
             )
             if was != now:

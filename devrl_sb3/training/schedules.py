@@ -12,7 +12,8 @@ class Ramp:
 
     def __init__(self, linear: Mapping[str, Any], clock: np.ndarray) -> None:
         self.start, self.end = linear["start"], linear["end"]
-        self.clock, unit = (clock, "step") if "end_step" in linear else (None, "fraction")
+        unit = "step" if "end_step" in linear else "fraction"
+        self.clock = clock if unit == "step" else None
         self.first, self.last = linear.get(f"start_{unit}", 0), linear.get(f"end_{unit}", 1)
 
     def __call__(self, remaining: float) -> Any:

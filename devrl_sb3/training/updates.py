@@ -15,6 +15,14 @@ from devrl_sb3.training.memory import Episodes
 
 
 @either_way
+def given_or(setting: Any, otherwise: float) -> float:
+    """For a setting that may be ``None``. Compiled code can only test that of a function's argument."""
+    if setting is None:
+        return otherwise
+    return setting
+
+
+@either_way
 def td_errors(critic: Network, batch: Episodes, gamma: float) -> tuple[np.ndarray, np.ndarray]:
     """V(sₜ), which is then the critic's latest ``forward``, and δₜ = rₜ + γV(sₜ₊₁) − V(sₜ)."""
     last_values = critic.forward(rows_where(batch.next_obs, batch.ends))

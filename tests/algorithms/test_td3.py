@@ -76,13 +76,17 @@ def test_the_delay_and_the_rounds_count_across_calls_and_a_load():
     assert [adam_steps(each) for each in (model.policy.critic, model.policy.actor)] == [9, 3]
 
 
-@pytest.mark.parametrize(("pessimism", "next_value"), [(1, 1), (0, 2), (0.5, 1.5)])
-def test_the_next_value_lies_between_the_critics_mean_and_their_least(pessimism, next_value):
-    model = small("LeanTD3", pessimism=pessimism, error_clip=None, policy_kwargs={"net_arch": []})
+@pytest.mark.parametrize(
+    ("pessimism", "terminates", "next_value"),
+    [(1, False, 1), (0, True, 2), (0.5, False, 1.5), (None, False, 2), (None, True, 1)],
+)
+def test_the_next_value_lies_between_the_critics_mean_and_their_least(pessimism, terminates, next_value):
+    model = small("LeanTD3", pessimism=pessimism, critic_learning_rate=0, policy_kwargs={"net_arch": []})
     for name, value in {"critic_2": 0, "critic_target": 3, "critic_target_2": 1}.items():
         getattr(model.policy, name).write_weights(np.float32([0] * 7 + [value]))
     learning, obs = model.learn(0)._learner, np.ones((1, 4), np.float32)
     batch = Transitions(obs, obs[:, :3].copy(), np.float32([0]), obs, np.array([False]), np.ones(1))
+    learning.update.call(learning.nets, batch._replace(terminated=np.array([terminates])), *learning.arguments)
     assert learning.update.call(learning.nets, batch, *learning.arguments) == pytest.approx(-next_value)
 
 

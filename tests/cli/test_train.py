@@ -48,7 +48,7 @@ def test_a_run_has_the_zoos_layout(devrl):
         "evaluations.npz",
         "rl_model_80_steps.zip",
     }
-    assert load("nfac", "DevRL/Acrobot-v0").gamma == 0.99
+    assert load("nfac", "DevRL/Acrobot-v0").gamma == 0.95
 
 
 def test_a_run_of_the_zoos_own_gives_the_zoos_own_weights(devrl, monkeypatch):

@@ -1,5 +1,10 @@
 """Joints become indices. The expected ones are from the tables in each environment's documentation."""
 
+import json
+import os
+import subprocess
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -52,14 +57,25 @@ def test_our_bodies_agree_with_their_own_limbs(env_id):
         assert sorted(np.concatenate(own)) == sorted(limb["observations"])
 
 
+DM_CONTROL = """
+import json, shimmy, devrl_sb3
+from dm_control import suite
+
+env = shimmy.DmControlCompatibilityV0(suite.load("cheetah", "run"))
+late = [{"name": "feet", "joints": "*foot", "perceive": 1, "grown": 2, "body": {"stiffness": 100}}]
+model = devrl_sb3.DevPPO("MultiInputPolicy", env, development=late, n_steps=8, batch_size=8, device="cpu").learn(8)
+print(json.dumps([model.limbs["feet"], env.physics.named.model.jnt_stiffness["bfoot"]]))
+"""
+
+
+@pytest.mark.slow
 def test_a_task_of_dm_control():
-    suite, shimmy = pytest.importorskip("dm_control.suite"), pytest.importorskip("shimmy")
-    env = shimmy.DmControlCompatibilityV0(suite.load("cheetah", "run"))
-    late = [{"name": "feet", "joints": "*foot", "perceive": 1, "grown": 2, "body": {"stiffness": 100}}]
-    model = small("NFAC", env, "MultiInputPolicy", development=late).learn(20)
+    """In a process of its own, since importing it installs callbacks in MuJoCo."""
+    output = subprocess.check_output([sys.executable, "-c", DM_CONTROL], env=os.environ | {"MUJOCO_GL": "disable"})
+    feet, stiffness = json.loads(output)
     observations = {"position": [4, 7], "velocity": [5, 8]}
-    assert model.limbs == {"feet": {"observations": observations, "actions": [2, 5], "joints": ["bfoot", "ffoot"]}}
-    assert env.physics.named.model.jnt_stiffness["bfoot"] == 120 + 100
+    assert feet == {"observations": observations, "actions": [2, 5], "joints": ["bfoot", "ffoot"]}
+    assert stiffness == 120 + 100
 
 
 def test_indices_are_those_that_the_agent_sees_through_wrappers():

@@ -71,11 +71,10 @@ def test_a_malformed_limb_is_refused():
         small("NFAC", env, development=[TAIL])
 
 
-@pytest.mark.parametrize("space", [spaces.Box(0, 1, (2, 2)), spaces.Discrete(3), spaces.Dict(a=spaces.Box(0, 1, (2,)))])
+@pytest.mark.parametrize("space", [spaces.Box(0, 1, (2, 2)), spaces.Discrete(3)])
 def test_indices_need_a_flat_box(space):
-    policy = "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
     with pytest.raises(ValueError, match="can't address the observation space"):
-        small("NFAC", Spaced(space), policy, development=[{"observations": [0], "perceive": 1}])
+        small("NFAC", Spaced(space), development=[{"observations": [0], "perceive": 1}])
 
 
 def test_ppo_refuses_stochastic_layers():

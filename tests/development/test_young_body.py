@@ -207,3 +207,11 @@ def test_a_rendered_body_shows_its_locked_and_its_weak_limbs_until_they_are_grow
     assert body.geom("back_foot").rgba.tolist() != body.geom("back_shin").rgba.tolist()
     model.learn(250).develop(env)
     assert bits(env) == before
+
+
+def test_an_agent_that_sees_itself_keeps_its_colours():
+    env = gym.make(CHEETAH, render_mode="rgb_array")
+    pictures = gym.wrappers.ReshapeObservation(env, (3, 6))
+    before = bits(env)
+    small("NFAC", pictures, development=[{"actions": [2], "control": 9}]).develop(pictures)
+    assert bits(env) == before

@@ -257,8 +257,8 @@ def test_a_senseless_argument_is_refused_by_name(body, name, value):
 
 @every_body
 def test_unknown_arguments_are_refused_by_name(body):
-    with pytest.raises(TypeError, match="unexpected keyword argument 'reset_noise_scale'"):
-        make(body, reset_noise_scale=0.1)
+    with pytest.raises(TypeError, match="unexpected keyword argument 'xml_file'"):
+        make(body, xml_file="other.xml")
     with pytest.raises(ValueError, match=r"^render_mode must"), warnings.catch_warnings(action="ignore"):
         make(body, render_mode="depth_array")
     with pytest.raises(ValueError, match="low"):

@@ -23,6 +23,7 @@ LATE = [
     {"limb": "tail", "perceive": 33, "control": 77, "unit": "steps", "neutral": 0.1},
     {"limb": "arm", "control": "auto", "min_episodes": 4, "max_episodes": 9},
 ]
+FALLING = {"start": 1e-3, "end": 0, "end_step": 7000}
 EVERY_STEP = OnStep(lambda _: True)
 
 
@@ -50,7 +51,7 @@ def state(model):
 def test_on_a_toy_with_lopsided_bounds(name, development):
     settings = {"development": development}
     if name in GRADIENT:
-        settings |= {"reward_clip": 0.5} | ({} if development else {"learning_rate": lambda left: 1e-3 * left})
+        settings |= {"reward_clip": 0.5} | ({} if development else {"learning_rate": FALLING})
     plain = small(name, Limbed(length=20), cls=in_python(name), **settings).learn(290, EVERY_STEP)
     fast = small(name, Limbed(length=20), **settings).learn(290)
     assert fast.rollout.length > 1 == plain.rollout.length

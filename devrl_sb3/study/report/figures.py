@@ -50,7 +50,7 @@ _UNLOCK_STYLES = {
     "relock": ("limb locked again", (0, (1, 1))),
     "release": ("limb released", (0, (2, 3))),
 }
-_LIMB_DASHES = ("solid", (0, (3, 1)), (0, (1, 1)), (0, (4, 1, 1, 1)))
+_LIMB_DASHES: tuple[Any, ...] = ("solid", (0, (3, 1)), (0, (1, 1)), (0, (4, 1, 1, 1)))
 
 
 @contextmanager

@@ -156,7 +156,7 @@ class Trajectories(Feed):
     def _unfinished(self, env: int) -> Episodes:
         """Views of an environment's trajectory so far."""
         length = self.lengths[env]
-        return Episodes(*(each[env, :length] for each in self.steps), *np.zeros((2, length), bool))
+        return Episodes._make([*(each[env, :length] for each in self.steps), *np.zeros((2, length), bool)])
 
     def _rescaled(self, episodes: Episodes, factors: np.ndarray) -> Episodes:
         neutral, density = self.agent.policy.body.motors.neutral.numpy(force=True), episodes.log_density
