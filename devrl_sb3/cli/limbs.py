@@ -7,8 +7,9 @@ from typing import Any
 import gymnasium as gym
 
 from devrl_sb3.config.errors import blaming_input
-from devrl_sb3.development.joints import find_joints, physics_of
+from devrl_sb3.development.joints import find_joints
 from devrl_sb3.development.limbs import name_sensors
+from devrl_sb3.development.twin import physics_of
 from devrl_sb3.zoo.flags import StorePairs, parse, registered_id
 
 

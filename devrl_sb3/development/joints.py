@@ -4,39 +4,25 @@ The copy's clock all but stands still. A step then shows only what the observati
 what the motors are told as a function of the action, through all of the wrappers.
 """
 
-import sys
 from collections import defaultdict
-from copy import deepcopy
 from typing import Any, TypedDict
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.monitor import Monitor
 
 from devrl_common.wrappers import layers
 from devrl_sb3.development.body import motor_count, sensor_count
+from devrl_sb3.development.twin import physics_of, twin_of
 from devrl_sb3.randomness import own_randomness
 
 _STILL = 1e-12  # Seconds of a physics step.
 _NUDGE, _NOTICED = 0.05, 1e-5
-#: They write files or draw, and change nothing that the agent sees.
-_LEFT_OUT = (Monitor, gym.wrappers.RecordVideo, gym.wrappers.HumanRendering, gym.wrappers.RenderCollection)
 
 
 class Joint(TypedDict):
     actions: list[int]  # Those whose motors move it.
     observations: list[int]  # Those that depend on its position or rate, and on no other joint's.
     revealed_by: list[int]  # Those that depend on it and on others.
-
-
-def physics_of(env: gym.Env) -> tuple[Any, ...]:
-    """MuJoCo's model and data, where Gymnasium's tasks keep them or where dm_control's do. Else nothing."""
-    mujoco, bare = sys.modules.get("mujoco"), env.unwrapped
-    for holder in (bare, getattr(bare, "physics", None)):
-        model, data = (getattr(each, "ptr", each) for each in (getattr(holder, n, None) for n in ("model", "data")))
-        if mujoco is not None and isinstance(model, mujoco.MjModel) and isinstance(data, mujoco.MjData):
-            return model, data
-    return ()
 
 
 def joint_names(model: Any) -> list[str]:
@@ -51,12 +37,13 @@ def fingerprint(env: gym.Env) -> str:
 
 
 def find_joints(env: gym.Env) -> dict[str, Joint]:
-    """In the model's order. The environment itself is not touched."""
+    """In the model's order. The environment is left as it was."""
     if not physics_of(env):
         raise ValueError(f"{type(env.unwrapped).__name__} is not a MuJoCo environment, so it has no joints")
     try:
-        probe = _Probe(_copy(env))
-        sensed, driven = probe.observations_of_joints(), probe.actions_of_joints()
+        with twin_of(env) as twin:
+            probe = _Probe(twin)
+            sensed, driven = probe.observations_of_joints(), probe.actions_of_joints()
     except Exception as error:
         raise ValueError(
             f"finding the joints means playing a copy of the environment, which failed ({type(error).__name__}:"
@@ -71,21 +58,6 @@ def find_joints(env: gym.Env) -> dict[str, Joint]:
         }
         for index, name in enumerate(joint_names(probe.model))
     }
-
-
-def _copy(env: gym.Env) -> gym.Env:
-    *wrappers, bare = layers(env)
-    if "mujoco_renderer" in vars(bare):  # Gymnasium's own copy calls the constructor, with its parent's arguments.
-        twin = object.__new__(type(bare))
-        vars(twin).update(deepcopy(vars(bare) | {"mujoco_renderer": None}, {id(bare): twin}))
-    else:
-        twin = deepcopy(bare)
-    vars(twin)["render_mode"], copies = None, {id(bare): twin}
-    for wrapper in reversed(wrappers):
-        twin = copies[id(wrapper)] = twin if isinstance(wrapper, _LEFT_OUT) else deepcopy(wrapper, dict(copies))
-        if isinstance(twin, gym.wrappers.NormalizeObservation):
-            twin.update_running_mean = False
-    return twin
 
 
 class _Probe:

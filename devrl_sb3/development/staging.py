@@ -9,8 +9,9 @@ import gymnasium as gym
 from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_sb3.development.entries import blaming
-from devrl_sb3.development.joints import joint_names, physics_of
+from devrl_sb3.development.joints import joint_names
 from devrl_sb3.development.limbs import Limb
+from devrl_sb3.development.twin import physics_of
 from devrl_sb3.development.wrappers import visit
 
 AnyEnv = gym.Env | gym.vector.VectorEnv | VecEnv
@@ -107,9 +108,9 @@ class _Reset(partial[Any]):
         return partial, (self.args[2],) if self.args[2] else (type(bare).reset, bare)
 
 
-def _stage_and_reset(stage: Stage, env: gym.Env, _: Any, /, **arguments: Any) -> Any:
+def _stage_and_reset(stage: Stage, env: gym.Env, _: Any, /, **kwargs: Any) -> Any:
     _stage_now(stage, env)
-    return env.unwrapped.reset(**arguments)
+    return env.unwrapped.reset(**kwargs)
 
 
 def _cancel(bare: gym.Env) -> None:

@@ -17,6 +17,7 @@ from gymnasium.utils import EzPickle
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 
 from devrl_common import wrappers
+from devrl_sb3.development.twin import ReferenceUnpickler
 from devrl_sb3.development.wrappers import visit
 
 #: What says how an environment was made, or how it is shown and logged.
@@ -84,7 +85,7 @@ def _restore(env: Any, state: Layers) -> None:
     if (names := list(map(_name, layers))) != (stored := [name for name, _ in state]):
         raise ValueError(f"the checkpoint's environment is {' in '.join(stored[::-1])}, not {' in '.join(names[::-1])}")
     for layer, (_, content) in zip(layers, state, strict=True):
-        attributes = _Unpickler(io.BytesIO(content), _references(layers)).load()
+        attributes = ReferenceUnpickler(io.BytesIO(content), _references(layers)).load()
         if callable(getattr(type(layer), "state_dict", None)):
             layer.load_state_dict(attributes)
         else:
@@ -148,12 +149,3 @@ class _Pickler(pickle.Pickler):
         if id(value) not in self.positions and isinstance(value, EzPickle):
             raise TypeError(f"a {type(value).__name__} in it would come back restarted")
         return self.positions.get(id(value))
-
-
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, stream: io.BytesIO, references: list[Any]) -> None:
-        super().__init__(stream)
-        self.references = references
-
-    def persistent_load(self, position: int) -> Any:
-        return self.references[position]

@@ -6,12 +6,14 @@ import subprocess
 import sys
 
 import gymnasium as gym
+import mujoco
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
 from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import devrl_envs
@@ -85,6 +87,46 @@ def test_indices_are_those_that_the_agent_sees_through_wrappers():
     assert find_joints(env)["foot_joint"] == {"actions": [0], "observations": [0, 6], "revealed_by": []}
 
 
+class Finger(gym.Env):
+    """Keeps views of its data, observes with noise, and has one tendon for two joints."""
+
+    XML = """<mujoco><default><joint axis="0 1 0"/><geom size=".1" contype="0"/></default><worldbody>
+        <body><joint name="base"/><geom/><body><joint name="middle"/><geom/><body><joint name="tip"/><geom/>
+        </body></body></body></worldbody>
+        <tendon><fixed name="flexor"><joint joint="middle" coef="1"/><joint joint="tip" coef="1"/></fixed></tendon>
+        <actuator><motor tendon="flexor"/><general joint="base" dyntype="filter"/></actuator></mujoco>"""
+    observation_space, action_space = spaces.Box(-np.inf, np.inf, (7,), float), spaces.Box(-1, 1, (2,))
+
+    def __init__(self):
+        self.m = mujoco.MjModel.from_xml_string(self.XML)
+        self.d = mujoco.MjData(self.m)
+        self.views, self.steps = {"angles": self.d.qpos[:], "base": self.d.joint("base")}, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        mujoco.mj_resetData(self.m, self.d)
+        return np.zeros(7), {}
+
+    def step(self, action):
+        self.d.ctrl[:], self.steps = action, self.steps + 1
+        mujoco.mj_step(self.m, self.d)
+        angles = self.views["angles"]
+        observation = np.r_[np.sin(angles), np.cos(angles), self.views["base"].qvel]
+        return observation + self.np_random.normal(0, 0.1, 7), 0.0, False, False, {}
+
+
+def test_a_robot_of_ones_own_is_found_and_left_in_the_middle_of_its_episode(tmp_path):
+    env, untouched = Monitor(Finger(), str(tmp_path)), Finger()
+    for each in (env, untouched):
+        each.reset(seed=1)
+        each.step(np.ones(2))
+    found = {name: (joint["actions"], joint["observations"]) for name, joint in find_joints(env).items()}
+    assert found == {"base": ([1], [0, 3, 6]), "middle": ([0], [1, 4]), "tip": ([0], [2, 5])}
+    assert np.array_equal(env.step(np.ones(2))[0], untouched.step(np.ones(2))[0])
+    assert env.unwrapped.steps == len(env.rewards) == 2
+    env.close()
+
+
 def test_a_subclass_with_a_constructor_of_its_own():
     class Mine(HopperEnv):
         def __init__(self):
@@ -149,6 +191,7 @@ def blind():
     [
         ("Hopper-v5", {"joints": ["*_knee"]}, r"unknown joint '\*_knee'.*foot_joint, leg_joint"),
         ("Hopper-v5", {"joints": ["root*"]}, "'rootx' has no motor"),
+        (Finger, {"joints": "tip"}, "also moves the joint 'middle'"),
         ("Pendulum-v1", {"joints": ["a"]}, "not a MuJoCo environment"),
         (Limbed, {"limb": "tail", "control": 1, "body": {"damping": 1}}, "not a MuJoCo environment"),
         (

@@ -122,7 +122,7 @@ def test_a_limb_that_never_opened_is_pointed_out(tmp_path):
     runs = {name: CACLA | {"development": [{"limb": "foot", "control": name}]} for name in ("2", "50", "never", "auto")}
     folder, _ = trained(plan_of(tmp_path, runs, seeds=1), tmp_path / "out")
     assert write_report(folder).cautions == [
-        "Training ended before a limb's point, so that it never opened, in 50, auto."
+        "Training ended before a limb's point, so that it never opened or grew up, in 50, auto."
     ]
 
 

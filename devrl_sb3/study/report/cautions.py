@@ -16,7 +16,7 @@ def find_cautions(plan: Plan, results: Sequence[Result]) -> list[str]:
         "The best cell has no development: every point is 0. Its score is no win for development, in": (
             result.run.search or "" for result in main if result.is_control
         ),
-        "Training ended before a limb's point, so that it never opened, in": (
+        "Training ended before a limb's point, so that it never opened or grew up, in": (
             result.label for result in main if _ends_too_young(result)
         ),
         "Training ended before any weight had changed, so that the score is an untrained policy's. The study may be"
