@@ -15,6 +15,8 @@ from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.report import figures
 from devrl_sb3.study.report.analysis import Result, analyse
 from devrl_sb3.study.report.comparisons import compare
+from devrl_sb3.study.report.curve_figures import learning_curves
+from devrl_sb3.study.spec.plan import Plan
 from devrl_sb3.study.spec.schema import Score
 from devrl_sb3.study.statistics import Estimate, probability_of_beating
 
@@ -58,9 +60,9 @@ def scored(folder: Folder, claim: Claim) -> dict[str, Result]:
     return {result.label: result for result in analyse(plan, plan.runs, folder, at, bands=False)}
 
 
-def verdict(results: dict[str, Result], claim: Claim) -> str:
+def verdict(plan: Plan, results: dict[str, Result], claim: Claim) -> str:
     """The report's own, so it is corrected for every pair of the study's runs."""
-    pairs = {(pair.first.label, pair.second.label): pair.verdict for pair in compare(list(results.values()))}
+    pairs = {(pair.first.label, pair.second.label): pair.verdict for pair in compare(plan, list(results.values()))}
     if (claim.better, claim.worse) in pairs:
         return pairs[claim.better, claim.worse].replace("better", "holds")
     return pairs[claim.worse, claim.better].replace("better", "does not hold")
@@ -71,11 +73,11 @@ def interval(estimate: Estimate) -> str:
     return f"{value} [{low}, {high}]" if np.isfinite(estimate.low) else value
 
 
-def table_row(results: dict[str, Result], claim: Claim) -> str:
+def table_row(plan: Plan, results: dict[str, Result], claim: Claim) -> str:
     better, worse = results[claim.better], results[claim.worse]
     chance = probability_of_beating(better.scores_to_compare(better.end), worse.scores_to_compare(worse.end))
     cells = [claim.better, interval(better.estimate), claim.worse, interval(worse.estimate)]
-    cells += ["{:.2f} [{:.2f}, {:.2f}]".format(*chance), verdict(results, claim)]
+    cells += ["{:.2f} [{:.2f}, {:.2f}]".format(*chance), verdict(plan, results, claim)]
     return f"| {claim.score} at {better.end:,} | {' | '.join(cells)} |"
 
 
@@ -100,9 +102,9 @@ def main() -> None:
         table.to_csv(DOCS / f"{path.name}.csv", index=False, lineterminator="\n")
         drawn = list(zip(analyse(plan, plan.runs, folder), figures.COLOURS, strict=False))
         with figures.style():
-            figures.learning_curves(plan, drawn, "episodes").savefig(DOCS / f"{path.name}.png", dpi=100)
+            learning_curves(plan, drawn, "episodes").savefig(DOCS / f"{path.name}.png", dpi=100)
         print(f"\n{path.name}: {len(table)} jobs, {table['cpu_seconds'].sum() / 3600:.2f} hours of CPU")
-        print("\n".join(table_row(results, claim) for claim, results in judged))
+        print("\n".join(table_row(plan, results, claim) for claim, results in judged))
 
 
 if __name__ == "__main__":

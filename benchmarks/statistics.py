@@ -72,16 +72,23 @@ def verdict_rate(runs: Sequence[tuple[str, int]], trials: int) -> float:
 
 def coverage(estimate: Callable[[np.ndarray], statistics.Estimate], kind: str, seeds: int, trials: int) -> float:
     """The share of intervals that hold the true value."""
-    rng, population = np.random.default_rng(0), _population(kind)
-    truth = (
-        np.median(population) if estimate is statistics.median_estimate else statistics.interquartile_mean(population)
-    )
+    rng, scores = np.random.default_rng(0), population(kind)
+    truth = np.median(scores) if estimate is statistics.median_estimate else statistics.interquartile_mean(scores)
     intervals = (estimate(SCORES[kind](rng, seeds)) for _ in range(trials))
     return float(np.mean([low <= truth <= high for _, low, high in intervals]))
 
 
+def stratified_coverage(kind: str, seeds: int, trials: int) -> float:
+    """Over three tasks, whose levels are an interquartile range apart."""
+    rng, scores = np.random.default_rng(0), population(kind)
+    levels = np.ptp(np.quantile(scores, [0.25, 0.75])) * np.arange(3)
+    truth = statistics.interquartile_mean((scores[:100_000] + levels[:, None]).ravel())
+    samples = ([SCORES[kind](rng, seeds) + level for level in levels] for _ in range(trials))
+    return float(np.mean([low <= truth <= high for _, low, high in map(statistics.stratified_estimate, samples)]))
+
+
 def probability_coverage(kinds: Sequence[str], seeds: Sequence[int], trials: int) -> float:
-    rng, (first, second) = np.random.default_rng(0), map(_population, kinds)
+    rng, (first, second) = np.random.default_rng(0), map(population, kinds)
     truth = (np.sign(first - np.roll(second, 1)).mean() + 1) / 2
     samples = ([SCORES[kind](rng, count) for kind, count in zip(kinds, seeds, strict=True)] for _ in range(trials))
     intervals = (statistics.probability_of_beating(first, second) for first, second in samples)
@@ -89,7 +96,7 @@ def probability_coverage(kinds: Sequence[str], seeds: Sequence[int], trials: int
 
 
 @cache
-def _population(kind: str) -> np.ndarray:
+def population(kind: str) -> np.ndarray:
     return SCORES[kind](np.random.default_rng(1), 1_000_000)
 
 
@@ -117,6 +124,8 @@ def main() -> None:
     for estimate, counts in ((statistics.interquartile_estimate, SEEDS), (statistics.median_estimate, MEDIAN_SEEDS)):
         cases = {(kind, seeds): coverage(estimate, kind, seeds, trials) for kind in SHAPES for seeds in counts}
         coverages.append(worst(estimate.__name__, cases, min))
+    cases = {(kind, seeds): stratified_coverage(kind, seeds, trials // 4) for kind in SHAPES for seeds in (5, 10)}
+    worst("stratified_estimate, over three tasks", cases, min)
     every_pair = [*itertools.chain(*EQUAL.values()), *UNEQUAL]
     cases = {(kinds, seeds): probability_coverage(kinds, seeds, trials) for kinds in every_pair for seeds in SEED_PAIRS}
     coverages.append(worst("probability_of_beating", cases, min))

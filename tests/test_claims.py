@@ -31,12 +31,12 @@ def folder(tmp_path):
     ],
 )
 def test_verdicts(folder, claim, expected):
-    assert verdict(scored(folder, claim), claim) == expected
+    assert verdict(folder.plan(), scored(folder, claim), claim) == expected
 
 
 def test_a_row_gives_the_chance_of_the_run_that_is_claimed_to_win(folder):
     claim = Claim("Whole", "Late")
-    assert "| 0.00 [0.00, " in table_row(scored(folder, claim), claim)
+    assert "| 0.00 [0.00, " in table_row(folder.plan(), scored(folder, claim), claim)
 
 
 def test_a_seed_has_one_row_with_every_score_that_is_judged(folder):

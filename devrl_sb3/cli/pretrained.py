@@ -9,6 +9,7 @@ import gymnasium as gym
 import imageio.v3 as imageio
 
 from devrl_envs import ENV_IDS
+from devrl_sb3.cli.enjoy_seed import enjoy_seed
 from devrl_sb3.config.errors import CommandError, blaming_input
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.pretrained import agent_file, load_agent
@@ -17,6 +18,8 @@ from devrl_sb3.zoo.flags import parse
 
 
 def enjoy(argv: list[str]) -> int:
+    if any(each.partition("=")[0] == "--model" for each in argv):
+        return enjoy_seed(argv)
     return enjoy_pretrained(argv) if "--pretrained" in argv else replay.enjoy(argv)
 
 

@@ -11,16 +11,13 @@ import yaml
 from pydantic import Field, TypeAdapter, ValidationError
 
 from devrl_sb3.config.reading import read
-from devrl_sb3.settings import Count, Whole, explain
-from devrl_sb3.study.errors import ClusterError, StudyError
-from devrl_sb3.study.folder import Folder
+from devrl_sb3.settings import Count, explain
+from devrl_sb3.study import ClusterError, Study, StudyError, combine, write_report
 from devrl_sb3.study.spec import catalogue
-from devrl_sb3.study.spec.plan import Plan
-from devrl_sb3.study.spec.planning import Overrides, load_plan
-from devrl_sb3.study.spec.schema import Length, Measure, Score, parse
+from devrl_sb3.study.spec.schema import FirstSeed, Length, Score, parse
 
 if TYPE_CHECKING:
-    from devrl_sb3.study.report.writing import Findings
+    from devrl_sb3.study.report.findings import Findings
 
 SEEDS_LOST, REFUSED, STOPPED, INTERRUPTED = 1, 2, 3, 130
 MOST_WORKERS = 4096
@@ -40,12 +37,15 @@ def study(argv: list[str]) -> int:
     parser.add_argument(
         "--check", action="store_true", help="check the file and print its resolved plan; train nothing"
     )
+    parser.add_argument(
+        "--reuse", type=Path, nargs="+", default=[], metavar="DIR", help="take finished seeds from these studies"
+    )
     size = parser.add_argument_group("another size").add_argument
     size("--seeds", type=count, metavar="N", help="seeds for each run")
     size("--episodes", type=count, metavar="N", help="episodes for each seed; development points move in proportion")
     size("--steps", type=count, metavar="N", help="the same, for a study that counts steps")
     size("--test-every", type=count, metavar="N", help="training episodes from one test to the next")
-    size("--first-seed", type=_argument(Annotated[Whole, Field(le=10**9)]), metavar="N", help="the first seed")
+    size("--first-seed", type=_argument(FirstSeed), metavar="N", help="the first seed")
     group = parser.add_argument_group("where it runs")
     where = group.add_mutually_exclusive_group().add_argument
     where(
@@ -74,8 +74,11 @@ def report(argv: list[str]) -> int:
         prog="devrl report",
         description="Write a study's tables, figures and page again, from the seeds that have ended.",
     )
-    parser.add_argument("folder", type=Path, metavar="DIR", help="the study's folder; it may still be running")
-    parser.add_argument("--measure", choices=get_args(Measure), help="what the curves show (default: the study's)")
+    parser.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="a study's folder; it may be running")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="for several studies, a folder for them together")
+    parser.add_argument("--measure", help="what the curves show, such as train_return (default: the study's)")
+    parser.add_argument("--threshold", type=float, metavar="X", help="for --score until_threshold")
+    parser.add_argument("--figure", metavar="YAML", help="figures/paper.pdf, such as '{axis: steps, width: page}'")
     parser.add_argument("--score", choices=get_args(Score), help="how a curve becomes a score (default: the study's)")
     parser.add_argument(
         "--lower-is-better", action=argparse.BooleanOptionalAction, help="default: the study's, for its own measure"
@@ -85,39 +88,32 @@ def report(argv: list[str]) -> int:
 
 
 def _study(flags: argparse.Namespace) -> int:
-    path = catalogue.find(flags.study)
-    overrides = Overrides(
-        flags.seeds, flags.episodes, flags.steps, flags.first_seed, flags.test_every, flags.gym_packages
-    )
-    plan = load_plan(path, overrides)
-    folder = Folder(flags.out or Path("results", path.stem))
+    sizes = {name: vars(flags)[name] for name in ("seeds", "episodes", "steps", "first_seed", "test_every")}
+    study = Study.load(flags.study, packages=flags.gym_packages, **sizes)
     if flags.check:
         if flags.out:
-            folder.check(plan)
-        print(_described(plan), end="")
+            study.check(flags.out)
+        print(_described(study, flags.out), end="")
         return 0
-
-    from devrl_sb3.study.report.writing import write_report
-    from devrl_sb3.study.run.cluster import connect
-    from devrl_sb3.study.run.runner import train
-
-    with folder.claimed(plan):
-        train(plan, folder, partial(connect, flags.scheduler, flags.workers))
-        findings = write_report(folder)
-    _print(findings, folder)
-    return 0 if findings.tally["finished"] == plan.job_count else SEEDS_LOST
+    findings = study.run(flags.out, flags.workers, flags.scheduler, flags.reuse)
+    _print(findings)
+    return 0 if findings.tally["finished"] == findings.tally.total() else SEEDS_LOST
 
 
 def _report(flags: argparse.Namespace) -> int:
-    from devrl_sb3.study.report.writing import write_report
+    names = ("measure", "score", "threshold", "lower_is_better")
+    choices = {name: value for name in names if (value := vars(flags)[name]) is not None}
+    if flags.figure is not None:
+        from devrl_sb3.config.python_text import python_or_yaml
 
-    folder = Folder(flags.folder)
-    if flags.lower_is_better is None and flags.measure not in (None, folder.plan().measure):
-        flags.lower_is_better = False  # Short episodes may be good, but low returns never are.
-    choices = {
-        name: value for name in ("measure", "score", "lower_is_better") if (value := vars(flags)[name]) is not None
-    }
-    _print(write_report(folder, flags.at, **choices), folder)
+        choices["figure"] = python_or_yaml(flags.figure)
+    (folder, *others), together = (
+        flags.folders,
+        Path("results", "-and-".join(each.resolve().name for each in flags.folders)),
+    )
+    if others or flags.out:
+        combine(flags.folders, folder := flags.out or together)
+    _print(write_report(folder, flags.at, **choices))
     return 0
 
 
@@ -128,25 +124,55 @@ def _list() -> int:
     return 0
 
 
-def _described(plan: Plan) -> str:
-    head = {"jobs": plan.job_count} | plan.model_dump(include={"measure", "score", "lower_is_better"})
+def _described(study: Study, out: Path | None) -> str:
+    plan, *others = study.plans
+    head = study.cost(out) | ({"cautions": cautions} if (cautions := study.cautions()) else {})
+    head |= plan.model_dump(include={"measure", "score", "lower_is_better"})
+    head |= plan.model_dump(mode="json", include={"pairs", "margin", "looks"}, exclude_defaults=True)
     runs = {
-        run.name: {"first_seed": run.first_seed, "seeds": run.seed_count} | run.recipe.identity for run in plan.runs
+        f"{run.name} on {each.env}" if others else run.name: {"first_seed": run.first_seed, "seeds": run.seed_count}
+        | ({"most_seeds": run.most_seeds} if run.most_seeds else {})
+        | run.recipe.identity
+        for each in study.plans
+        for run in each.runs
     }
     return yaml.safe_dump(head | {"runs": runs}, allow_unicode=True, sort_keys=False)
 
 
-def _print(findings: "Findings", folder: Folder) -> None:
-    from devrl_sb3.study.report.figures import measure_name, number
-
-    print(f"Interquartile mean of the {findings.plan.score} {measure_name(findings.plan)}:")
-    for result in findings.main:
-        value, low, high = map(number, result.estimate)
-        print(f"  {value:>8}  {result.label}" + (f" ({low} to {high})" if low != "–" else ""))
+def _print(findings: Any) -> None:
+    if is_across := hasattr(findings, "tasks"):
+        for env_id, task in findings.tasks.items():
+            print(f"{env_id}. ", end="")
+            _print_scores(task)
+        print("Across them, on a scale from 0 to 1:")
+        for run, *estimate in findings.aggregate.itertuples(index=False):
+            print("  {:>8}  {}{}".format(*_parts(estimate, run)))
+    else:
+        _print_scores(findings)
     for caution in findings.cautions:
         print(caution)
     print(f"Jobs: {', '.join(f'{count:,} {status}' for status, count in findings.tally.items() if count)}.")
-    print(f"Report: {folder.path / 'report.html'}")
+    print(f"Report: {(findings if is_across else findings.folder).path / 'report.html'}")
+
+
+def _print_scores(findings: "Findings") -> None:
+    from devrl_sb3.study.report.figures import score_name
+
+    plan = findings.plan
+    print(f"Interquartile mean of the {score_name(plan)}:")
+    for result in findings.main:
+        print("  {:>8}  {}{}".format(*_parts(result.estimate, result.label)))
+    for pair in findings.pairs if plan.pairs or plan.looks else ():
+        verdict = f"the same within {plan.margin:g}" if pair.verdict == "the same" else pair.verdict
+        value, _, interval = _parts(pair.difference, "")
+        print(f"{pair.first.label} against {pair.second.label}: {verdict}. The difference is {value}{interval}.")
+
+
+def _parts(estimate: Any, label: str) -> tuple[str, str, str]:
+    from devrl_sb3.study.report.figures import number
+
+    value, low, high = map(number, estimate)
+    return value, label, f" ({low} to {high})" if low != "–" else ""
 
 
 def _guarded(program: str, action: Callable[[], int], reassurance: str) -> int:

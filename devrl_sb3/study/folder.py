@@ -21,7 +21,8 @@ from devrl_sb3.study.outcome import COLUMNS, Outcome, Record
 from devrl_sb3.study.spec.plan import FORMAT, Plan, Recipe, Run
 from devrl_sb3.training.migrations import ONCE_FIXED
 
-_OUR_NAMES = ("runs", "figures", "report.html", "curves.csv", "summary.csv", "seeds.csv", "comparisons.csv")
+_OUR_NAMES = ("runs", "figures", "report.html", "curves.csv", "summary.csv", "seeds.csv", "comparisons.csv", "tasks")
+_CHECKPOINT = ".checkpoint"
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -49,9 +50,15 @@ class Folder:
         return self._home(run) / f"seed-{seed}{suffix}"
 
     def records(self, run: Run) -> dict[int, Record]:
-        """The records of those of the run's seeds that have ended."""
+        """The records of those of the run's seeds that have ended. One that finished a shorter length has not."""
         paths = {seed: self.seed_file(run, seed, ".json") for seed in run.seeds}
-        return {seed: _load(Record, path) for seed, path in paths.items() if path.exists()}
+        records = {seed: _load(Record, path) for seed, path in paths.items() if path.exists()}
+        budgets = (None, run.recipe.budget)
+        return {seed: each for seed, each in records.items() if each.budget in budgets or each.status == "diverged"}
+
+    def checkpoint(self, run: Run, seed: int) -> bytes | None:
+        path = self.seed_file(run, seed, _CHECKPOINT)
+        return path.read_bytes() if path.exists() else None
 
     def record_count(self) -> int:
         """How many seeds have ended, with those that the present plan no longer asks for."""
@@ -69,8 +76,9 @@ class Folder:
             return content
         if len(rows) != record.episodes:
             raise ValueError(f"{len(rows)} rows for {record.episodes} episodes")
-        *fields, seconds = rows[-1].split(b",")
-        if len(fields) != len(COLUMNS) - 1 or float(seconds or "nan") != record.cpu_seconds:
+        fields, further = rows[-1].split(b","), run.recipe.recorded
+        is_whole = len(fields) == len(COLUMNS) + len(further) and (content.endswith(b"\n") or not further)
+        if not is_whole or float(fields[COLUMNS.index("cpu_seconds")] or "nan") != record.cpu_seconds:
             raise ValueError("its last row is cut")
         return content
 
@@ -104,10 +112,25 @@ class Folder:
     def save(self, run: Run, seed: int, outcome: Outcome) -> None:
         if not (settings := self._home(run) / "settings.json").exists():
             write(settings, _dump(run.recipe))
+        marker, checkpoint = (self.seed_file(run, seed, suffix) for suffix in (".json", _CHECKPOINT))
+        if outcome.checkpoint is not None:
+            write(checkpoint, outcome.checkpoint)
+        has_failed = outcome.record.status == "failed"
+        is_shorter = marker.exists() and _load(Record, marker).budget not in (None, run.recipe.budget)
+        if outcome.is_paused or (has_failed and is_shorter):  # A crash doesn't take the place of a shorter result.
+            return
         checksums = {suffix: _checksum(content) for suffix, content in outcome.files.items() if suffix != ".csv"}
-        record = outcome.record.model_copy(update={"checksums": checksums})
+        record = outcome.record.model_copy(update={"checksums": checksums, "budget": run.recipe.budget})
         for suffix, content in (outcome.files | {".json": _dump(record)}).items():
             write(self.seed_file(run, seed, suffix), content)
+        if outcome.checkpoint is None and not has_failed:
+            checkpoint.unlink(missing_ok=True)
+
+    def holds(self, run: Run, recipe: Recipe) -> bool:
+        """Whether its seeds of this run are what ``recipe`` would give."""
+        stored = self._stored_recipe(run) or run.recipe
+        is_same_code = (stored.revision, stored.code) == (recipe.revision, recipe.code)
+        return is_same_code and not _change(stored.identity, recipe.identity)
 
     def check_origin(self, run: Run) -> None:
         """Refuse to report as this run's the seeds that other settings made."""
@@ -146,6 +169,8 @@ class Folder:
                 if self._stored_recipe(run) is None and _has_results(self._home(run)):
                     write(self._home(run) / "settings.json", _dump(run.recipe))
             with self.reporting():
+                for run in plan.runs:
+                    self._take_length(run)
                 self.save_plan(plan)
             yield
         finally:
@@ -183,12 +208,12 @@ class Folder:
             edited = [
                 part for part in stored.code.keys() & run.recipe.code if stored.code[part] != run.recipe.code[part]
             ]
-            change = _change(stored.identity, run.recipe.identity)
+            change = _change(stored.identity | {plan.unit: run.recipe.budget}, run.recipe.identity)
             cause = (
                 f"other settings ({change})" if change else f"another version of your {' and '.join(sorted(edited))}"
             )
             if not has_results():
-                changed += [run] * (stored != run.recipe)
+                changed += [run] * (stored.lineage != run.recipe.lineage)
             elif change or edited:
                 raise StudyError(
                     f"{self.path} holds results of {run.name!r} made with {cause}; "
@@ -196,7 +221,32 @@ class Folder:
                 )
             elif stored.revision != run.recipe.revision:
                 self.refuse_mixed_revisions(run)
+            if has_results() and stored.budget != run.recipe.budget:
+                self._check_length(run, stored)
         return changed
+
+    def _check_length(self, run: Run, stored: Recipe) -> None:
+        unit, budget = run.recipe.unit, run.recipe.budget
+        longest = max(record.budget or stored.budget for record in self._all_records(run).values())
+        if longest > budget:
+            cause = f"can't be shortened from {longest:,} {unit}, but `devrl report --at {budget}` scores it there"
+        elif paced := run.recipe.paced_by_length:
+            cause = f"can't go on to {budget:,} {unit}: its {' and '.join(paced)} would follow another schedule"
+        elif stored.revision != run.recipe.revision:
+            cause = f"is from another release's {run.recipe.algo}, and can't be made longer"
+        else:
+            return
+        raise StudyError(f"{run.name!r} in {self.path} {cause}. Give the run another name, or choose another --out")
+
+    def _take_length(self, run: Run) -> None:
+        """Of a run that is to be longer. Each seed's record has to say how far it got, before the settings change."""
+        if (stored := self._stored_recipe(run)) and stored.budget != run.recipe.budget:
+            for path, record in self._all_records(run).items():
+                write(path, _dump(record.model_copy(update={"budget": record.budget or stored.budget})))
+            write(self._home(run) / "settings.json", _dump(stored.model_copy(update={"budget": run.recipe.budget})))
+
+    def _all_records(self, run: Run) -> dict[Path, Record]:
+        return {path: _load(Record, path) for path in self._home(run).glob("seed-*.json")}
 
     def _stored_recipe(self, run: Run) -> Recipe | None:
         path = self._home(run) / "settings.json"

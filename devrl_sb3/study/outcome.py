@@ -1,16 +1,17 @@
 """What one job gives back."""
 
+import math
 import platform
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from devrl_sb3.study.spec.plan import Criterion
 
-#: A seed's curve has one row for each training episode.
+#: A seed's curve has one row for each training episode. Its recipe's further measures follow these columns.
 COLUMNS = ("episode", "step", "test_return", "train_return", "train_length", "test_length", "cpu_seconds")
 
 _DISTRIBUTIONS = "devrl stable-baselines3 sb3-contrib rl_zoo3 gymnasium mujoco torch numpy numba cma"
@@ -32,6 +33,8 @@ class Record(BaseModel):
     status: Status
     error: str = ""
     traceback: str = ""
+    #: The episodes or steps that it was given. Format 1 has them only in its run's settings.
+    budget: int | None = None
     episodes: int = 0
     steps: int = 0
     cpu_seconds: float = 0.0
@@ -53,6 +56,19 @@ class Outcome:
     record: Record
     #: The seed's files by suffix. They travel as bytes, since a worker may not see the study's folder.
     files: dict[str, bytes] = field(default_factory=dict)
+    #: All that another job needs to go on from here.
+    checkpoint: bytes | None = None
+    #: Whether it stopped only to hand in that checkpoint.
+    is_paused: bool = False
+
+
+class Leg(NamedTuple):
+    """A job trains in legs, since its checkpoints travel as its outcome does."""
+
+    checkpoint: bytes | None = None
+    seconds: float = math.inf
+    #: Whether the last leg hands in a checkpoint too.
+    keeps: bool | Literal["small"] = False
 
 
 @cache

@@ -13,6 +13,7 @@ from scipy import stats
 
 LEVEL = 0.95
 RESAMPLES = 4000
+_TAIL_RESAMPLES = 10_000  # For a level that has been corrected for many pairs and looks.
 #: With fewer, a quarter of a run's seeds may fail and yet none be seen, so that no interval can hold its level.
 INTERVAL_SEEDS = 10
 #: With fewer, all seeds of an unsteady run fall on one side of a steady one too often by chance.
@@ -39,12 +40,40 @@ def interquartile_estimate(scores: np.ndarray, level: float = LEVEL) -> Estimate
     as the best for its high end. On scores of 0 and 1 that is Clopper and Pearson's interval.
     """
     value, ordered = float(interquartile_mean(scores)), np.sort(scores)
-    if not _has_seeds_for(len(scores), level):
+    if not has_seeds_for(len(scores), level):
         return Estimate(value)
-    weights, tail = _interquartile_weights(len(scores) + 1), (1 - level) / 2
-    low = np.quantile(weights @ np.r_[ordered[0], ordered], tail)
-    high = np.quantile(weights @ np.r_[ordered, ordered[-1]], 1 - tail)
+    (lows, highs), tail = _resampled(ordered, RESAMPLES), (1 - level) / 2
+    low, high = np.quantile(lows, tail), np.quantile(highs, 1 - tail)
     return Estimate(value, float(np.clip(low, ordered[0], value)), float(np.clip(high, value, ordered[-1])))
+
+
+def difference_estimate(first: np.ndarray, second: np.ndarray, level: float = LEVEL) -> Estimate:
+    """The first interquartile mean less the second, with an interval as in `interquartile_estimate`."""
+    value = float(interquartile_mean(first) - interquartile_mean(second))
+    if min(len(first), len(second)) < INTERVAL_SEEDS:
+        return Estimate(value)
+    (lows, highs), (other_lows, other_highs) = (_resampled(np.sort(each), _TAIL_RESAMPLES) for each in (first, second))
+    tail = (1 - level) / 2
+    # In reverse, so that two runs with as many seeds don't get the same weights.
+    low, high = np.quantile(lows - other_highs[::-1], tail), np.quantile(highs - other_lows[::-1], 1 - tail)
+    return Estimate(value, float(min(low, value)), float(max(high, value)))
+
+
+def stratified_estimate(tasks: Sequence[np.ndarray], level: float = LEVEL) -> Estimate:
+    """The interquartile mean over several tasks, which weigh the same. Seeds are resampled within each."""
+    scores, rng = np.concatenate(tasks), np.random.default_rng(0)
+    order = np.argsort(scores)
+
+    def means(shares: np.ndarray) -> np.ndarray:
+        return _middle_half(shares[..., order] / len(tasks)) @ scores[order]
+
+    value = float(means(np.concatenate([np.full(len(each), 1 / len(each)) for each in tasks])))
+    if (fewest := min(map(len, tasks))) < VERDICT_SEEDS:
+        return Estimate(value)
+    draws = [rng.multinomial(len(each), np.full(len(each), 1 / len(each)), RESAMPLES) / len(each) for each in tasks]
+    # A bootstrap of n seeds is too narrow by √((n − 1) / n), and the middle half may rest on one task's seeds alone.
+    tail = stats.norm.sf(np.sqrt(fewest / (fewest - 1)) * stats.t.isf((1 - level) / 2, fewest - 1))
+    return Estimate(value, *np.quantile(means(np.hstack(draws)), [tail, 1 - tail]).tolist())
 
 
 def median_estimate(scores: np.ndarray, level: float = LEVEL) -> Estimate:
@@ -99,16 +128,26 @@ def holm(p_values: Sequence[float]) -> np.ndarray:
     return np.minimum(adjusted, 1.0)
 
 
-def _has_seeds_for(seeds: int, level: float) -> bool:
+def has_seeds_for(seeds: int, level: float) -> bool:
     """A higher level than the report's needs more seeds, by the reason given at ``INTERVAL_SEEDS``."""
     return seeds >= INTERVAL_SEEDS * max(1, np.log(1 - level) / np.log(1 - LEVEL))
 
 
-@lru_cache(maxsize=8)
-def _interquartile_weights(count: int) -> np.ndarray:
+def _resampled(ordered: np.ndarray, resamples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Interquartile means with one more seed: as bad as the worst, and as good as the best."""
+    weights = _interquartile_weights(len(ordered) + 1, resamples)
+    return weights @ np.r_[ordered[0], ordered], weights @ np.r_[ordered, ordered[-1]]
+
+
+@lru_cache(maxsize=16)
+def _interquartile_weights(count: int, resamples: int) -> np.ndarray:
     """For each resample, the weight of each of ``count`` ordered scores in its interquartile mean."""
-    shares = np.random.default_rng(0).dirichlet(np.ones(count), RESAMPLES)
-    return 2 * np.diff(shares.cumsum(axis=1).clip(0.25, 0.75), prepend=0.25)
+    return _middle_half(np.random.default_rng(0).dirichlet(np.ones(count), resamples))
+
+
+def _middle_half(shares: np.ndarray) -> np.ndarray:
+    """From the shares of ordered scores, their weights in the interquartile mean."""
+    return 2 * np.diff(shares.cumsum(axis=-1).clip(0.25, 0.75), prepend=0.25)
 
 
 def _theta_and_precision(first: np.ndarray, second: np.ndarray) -> tuple[float, float, float]:

@@ -16,7 +16,8 @@ from devrl_sb3.training import env_state
 MEMBER = "checkpoint.pkl"
 
 
-def write(model: BaseAlgorithm, path: str | Path, parts: dict[str, Any], can_go_on_in_episode: bool) -> None:
+def write(model: BaseAlgorithm, path: str | Path, parts: dict[str, Any], can_go_on_in_episode: bool) -> bool:
+    """Returns whether it holds the environments' episodes."""
     if model.env is None:
         raise ValueError(f"{type(model).__name__} has no environment, so there is no run to keep: use save")
     environments = None
@@ -37,6 +38,7 @@ def write(model: BaseAlgorithm, path: str | Path, parts: dict[str, Any], can_go_
         model.save(file)
         with ZipFile(file, "a") as archive, archive.open(MEMBER, "w", force_zip64=True) as member:
             pickle.dump(state, member, pickle.HIGHEST_PROTOCOL)
+    return environments is not None
 
 
 def read(model: BaseAlgorithm, path: str | Path) -> tuple[dict[str, Any], bool]:

@@ -82,7 +82,9 @@ def _replaying(argv: list[str]) -> Iterator[dict[str, Any]]:
 
 
 def _mention_pretrained(parser: ArgumentParser) -> None:
-    parser.epilog = "`devrl enjoy --pretrained` shows the agents that come with devrl, and has flags of its own."
+    parser.epilog = (
+        "--pretrained shows the agents that come with devrl, and --model a study's. Each has flags of its own."
+    )
 
 
 def _add_gym_packages(parser: ArgumentParser) -> None:

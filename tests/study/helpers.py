@@ -45,7 +45,12 @@ class InProcess:
     def __call__(self, jobs, packages, progress):
         for job in jobs:
             self.jobs.append((job.run.name, job.seed))
-            yield job, self.work(job.run.recipe, job.seed)
+            if self.work is not run_job:
+                yield job, self.work(job.run.recipe, job.seed)
+                continue
+            while (outcome := run_job(job.run.recipe, job.seed, best_by=job.best_by, leg=job.leg())).is_paused:
+                yield job, outcome
+            yield job, outcome
 
     def connect(self, *_):
         return nullcontext(self)

@@ -16,6 +16,7 @@ from devrl_sb3.config.building import algorithm_class
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.run import protocol
 from devrl_sb3.study.run.job import run_job
+from devrl_sb3.study.run.tester import Tester
 from devrl_sb3.study.spec.environments import training_env
 from devrl_sb3.study.spec.models import build_model
 from devrl_sb3.study.spec.plan import Criterion
@@ -68,7 +69,7 @@ def test_a_test_sees_the_policy_after_its_episodes_update(tmp_path):
     assert curve["step"].tolist() == curve["train_length"].cumsum().tolist()
     for row in curve.itertuples():
         model = NFAC("MlpPolicy", gym.make(ENV), learning_rate=0.1, seed=0, **SMALL).learn(int(row.step))
-        assert protocol.Tester(recipe, model, seed=0)(int(row.episode)) == (row.test_return, row.test_length)
+        assert [*Tester(recipe, model, seed=0)(int(row.episode)).values()] == [row.test_return, row.test_length]
         assert model.ep_info_buffer[-1]["r"] == pytest.approx(row.train_return)
     np.testing.assert_array_equal(weights(model_of(recipe, outcome)), weights(model))
 
@@ -105,7 +106,7 @@ def test_the_plain_and_the_wrapped_test_agree(tmp_path):
     recipe = recipe_of(tmp_path, CACLA)
     wrapped = recipe_of(tmp_path, CACLA | {"frame_stack": 1})
     model = build_model(recipe, training_env(recipe, []), seed=0)
-    assert protocol.Tester(recipe, model, 0)(5) == protocol.Tester(wrapped, model, 0)(5)
+    assert Tester(recipe, model, 0)(5) == Tester(wrapped, model, 0)(5)
 
 
 def test_a_test_uses_the_statistics_that_are_stored(tmp_path):
@@ -114,7 +115,7 @@ def test_a_test_uses_the_statistics_that_are_stored(tmp_path):
     model, statistics = model_of(recipe, outcome), pickle.loads(outcome.files[".vecnormalize.pkl"])
     statistics.set_venv(DummyVecEnv([lambda: gym.make(ENV)]))
     env, total, done = gym.make(ENV), 0.0, False
-    observation, _ = env.reset(seed=protocol.Tester(recipe, model, 0).first_seed + 6)
+    observation, _ = env.reset(seed=Tester(recipe, model, 0).first_seed + 6)
     while not done:
         action, _ = model.predict(statistics.normalize_obs(observation), deterministic=True)
         observation, reward, done, _, _ = env.step(action)
@@ -159,7 +160,7 @@ def test_the_best_model_scores_the_best_test_again(tmp_path, run, lower_is_bette
     best = algorithm_class(recipe.class_path).load(io.BytesIO(outcome.files[".best.zip"]))
     if run.get("normalize"):
         best._vec_normalize_env = pickle.loads(outcome.files[".best.vecnormalize.pkl"])
-    assert protocol.Tester(recipe, best, seed=0)(episode)[0] == tests[episode]
+    assert Tester(recipe, best, seed=0)(episode)["test_return"] == tests[episode]
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import pytest
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import Unlock
-from devrl_sb3.study.report import figures
 from devrl_sb3.study.report.analysis import analyse
 from devrl_sb3.study.report.comparisons import compare
+from devrl_sb3.study.report.curve_figures import learning_curves
 from devrl_sb3.study.report.writing import write_report
 from devrl_sb3.study.run.progress import Job, Progress
 from tests.study.helpers import CACLA, made_up, plan_of, trained
@@ -58,10 +58,10 @@ def test_against_steps_each_seed_is_where_its_own_steps_put_it(tmp_path):
 
 def test_a_measure_where_lower_is_better(tmp_path):
     outcomes = {"A": [made_up([level, 1, 9]) for level in (3, 4, 5)], "B": flat(2, 2, 2, episodes=3)}
-    _, results = filled(tmp_path, outcomes, measure="train_return", lower_is_better=True, score="best")
+    folder, results = filled(tmp_path, outcomes, measure="train_return", lower_is_better=True, score="best")
     assert results[0].band("episodes", "best").quartiles.tolist() == [[7, 2, 2], [8, 2, 2], [9, 2, 2]]
     assert [result.estimate.value for result in results] == [2, 4]
-    assert compare(results)[0].first.run.name == "A"
+    assert compare(folder.plan(), results)[0].first.run.name == "A"
 
 
 @pytest.mark.parametrize("other", [[-7, 0, 0], [50, 50, 50]])
@@ -77,7 +77,7 @@ def test_a_run_that_diverges_before_it_shows_a_bad_value_wins_nothing(tmp_path):
     diverging = [*flat(90), *[made_up([90], "diverged")] * 11]
     folder, (unsound, _) = filled(tmp_path, {"A": diverging, "B": flat(*range(12))})
     findings = write_report(folder)
-    assert [(pair.first.run.name, pair.verdict) for pair in findings.comparisons] == [("B", "better")]
+    assert [(pair.first.run.name, pair.verdict) for pair in findings.pairs] == [("B", "better")]
     assert np.isnan(unsound.estimate.low)
     assert "<bdi>B</bdi></b> ranks first" in (folder.path / "report.html").read_text()
     assert "Over a quarter" in findings.cautions[0]
@@ -95,7 +95,8 @@ def test_a_run_that_diverges_before_it_shows_a_bad_value_wins_nothing(tmp_path):
     ],
 )
 def test_verdicts(tmp_path, first, second, verdict):
-    (pair,) = compare(filled(tmp_path, {"B": second, "A": first})[1])
+    folder, results = filled(tmp_path, {"B": second, "A": first})
+    (pair,) = compare(folder.plan(), results)
     assert (pair.first.run.name, pair.verdict) == ("A", verdict)
 
 
@@ -105,7 +106,7 @@ def test_the_first_curve_ends_at_the_score_of_the_table(tmp_path, score, axis):
     falling = [made_up(np.linspace(1000, end, 30)) for end in (0, 200, 260, 300, 900)]
     folder, (result,) = filled(tmp_path, {"A": falling}, score=score)
     first, best, _ = (
-        panel.lines[0].get_ydata() for panel in figures.learning_curves(folder.plan(), [(result, "red")], axis).axes
+        panel.lines[0].get_ydata() for panel in learning_curves(folder.plan(), [(result, "red")], axis).axes
     )
     assert first[-1] == pytest.approx(result.estimate.value)
     assert (first[-1] < 700) == (score != "best")
@@ -127,8 +128,8 @@ def test_a_limb_that_never_opened_is_pointed_out(tmp_path):
 
 
 def test_runs_of_unequal_length_are_compared_at_the_shorter(tmp_path):
-    _, results = filled(tmp_path, {"long": [made_up([0, 0, 0, 100])], "short": [made_up([1, 1])]})
-    (pair,) = compare(results)
+    folder, results = filled(tmp_path, {"long": [made_up([0, 0, 0, 100])], "short": [made_up([1, 1])]})
+    (pair,) = compare(folder.plan(), results)
     assert (pair.first.run.name, pair.end, pair.probability.value) == ("short", 2, 1)
 
 
@@ -136,7 +137,7 @@ def test_unlocks_are_marked_at_the_median_on_every_axis(tmp_path):
     seeds = [made_up([0] * 9, unlocks=[Unlock(limb="foot", kind="control", episode=n, step=10 * n)]) for n in (2, 3, 8)]
     folder, (result,) = filled(tmp_path, {"A": seeds})
     for axis, expected in (("episodes", 3), ("steps", 30), ("cpu_seconds", 0.3)):
-        panel = figures.learning_curves(folder.plan(), [(result, "red")], axis).axes[0]
+        panel = learning_curves(folder.plan(), [(result, "red")], axis).axes[0]
         assert [(text.get_text(), text.xy[0]) for text in panel.texts] == [("foot", pytest.approx(expected))]
 
 

@@ -15,10 +15,10 @@ import pandas as pd
 
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder
-from devrl_sb3.study.outcome import Record, Status
+from devrl_sb3.study.outcome import COLUMNS, Record, Status
 from devrl_sb3.study.report import curves
 from devrl_sb3.study.report.curves import AXES, FORMS, Axis, Form
-from devrl_sb3.study.spec.plan import Plan, Run, Search
+from devrl_sb3.study.spec.plan import Plan, Run
 from devrl_sb3.study.statistics import Estimate, interquartile_estimate, interquartile_mean
 
 POINTS = 250
@@ -45,12 +45,16 @@ class Result:
 
     run: Run
     records: dict[int, Record]
+    #: 1 where more of the measure is better, and likewise for the score.
     sign: int
+    score_sign: int
     #: The episode or step at which the run is scored, and each seed's score at that and at any earlier end asked for.
     end: int
     scores: dict[int, np.ndarray] = field(default_factory=dict)
     #: For each of those ends, which seeds had diverged or failed by then.
     lost: dict[int, np.ndarray] = field(default_factory=dict)
+    #: Under a threshold, how many seeds had not reached it by ``end``.
+    never: int = 0
     #: The seeds that ran to their end but whose model is not whole, with what is wrong.
     damaged: dict[int, str] = field(default_factory=dict)
     #: Whether it is a cell with no development, in a search whose other cells have some.
@@ -79,13 +83,16 @@ class Result:
     def pending(self) -> int:
         return self.run.seed_count - len(self.records)
 
+    def has_first_seeds(self, count: int) -> bool:
+        return list(self.records)[:count] == list(range(self.run.first_seed, self.run.first_seed + count))
+
     @property
     def is_scored(self) -> bool:
         return len(self.records) > self.count("failed") and bool(np.isfinite(self.scores[self.end]).all())
 
     @property
     def shown_scores(self) -> np.ndarray:
-        return self.sign * self.scores[self.end]
+        return self.score_sign * self.scores[self.end]
 
     @property
     def is_mostly_sound(self) -> bool:
@@ -129,8 +136,10 @@ def analyse(plan: Plan, runs: Sequence[Run], folder: Folder, at: int | None = No
     episode of its run has had.
     """
     ends = {run.name: min(run.recipe.budget, at or run.recipe.budget) for run in runs}
+    for run in (run for run in runs if plan.measure not in (*COLUMNS, *run.recipe.recorded)):
+        raise StudyError(f"{run.name!r} did not record {plan.measure}; a study's `record` lists further measures")
     sign = -1 if plan.lower_is_better else 1
-    results = [Result(run, folder.records(run), sign, ends[run.name]) for run in runs]
+    results = [Result(run, folder.records(run), sign, plan.score_sign, ends[run.name]) for run in runs]
     developing_searches = {run.search for run in plan.runs if run.search and run.recipe.develops}
     for result in results:
         result.is_control = result.run.search in developing_searches and not result.run.recipe.develops
@@ -138,16 +147,11 @@ def analyse(plan: Plan, runs: Sequence[Run], folder: Folder, at: int | None = No
     return results
 
 
-def choose_winner(plan: Plan, search: Search, folder: Folder) -> str | None:
-    """The cell with the best interquartile mean; of equals, the first."""
-    best = max(analyse(plan, plan.cells(search), folder, bands=False), key=lambda result: result.standing)
-    return best.run.name if best.is_scored else None
-
-
 def _read(result: Result, plan: Plan, folder: Folder, ends: list[int], bands: bool) -> None:
     records = result.records
     result.scores = {end: np.empty(len(records)) for end in ends}
     result.damaged = folder.damaged_models(result.run, records)
+    forms = dict.fromkeys([*FORMS, plan.figure.curve])
     budget, worst, worst_by = result.run.recipe.budget, np.inf, dict.fromkeys(ends, np.inf)
     if bands and records:
         finished = [record for record in records.values() if record.status == "finished"] or list(records.values())
@@ -155,7 +159,7 @@ def _read(result: Result, plan: Plan, folder: Folder, ends: list[int], bands: bo
             last = np.quantile([getattr(record, axis) for record in finished], 0.5, method="higher")
             x = np.linspace(0, last, POINTS + 1)[1:]
             result.x[axis] = x if axis == "cpu_seconds" else np.unique(np.ceil(x))
-            result.samples |= {(axis, form): np.empty((len(records), len(result.x[axis]))) for form in FORMS}
+            result.samples |= {(axis, form): np.empty((len(records), len(result.x[axis]))) for form in forms}
 
     for row, (seed, record) in enumerate(records.items()):
         curve = _curve(folder, result.run, seed, record, plan.measure)
@@ -178,12 +182,19 @@ def _read(result: Result, plan: Plan, folder: Folder, ends: list[int], bands: bo
             result.scores[end][row] = score
             seen = values if end == budget else values[positions[plan.unit] <= end]
             worst_by[end] = min(worst_by[end], seen.min(initial=np.inf))
+            if plan.score == "until_threshold":
+                first = curves.first_at(positions[plan.unit], values, result.sign * (plan.threshold or 0.0))
+                is_reached = min(first, budget) <= end and first < np.inf
+                # Never counts as the whole length. A seed that was lost after it got there keeps its time.
+                result.scores[end][row] = -min(first, end) if is_reached or score != _LOST else _LOST
+                result.never += end == result.end and not is_reached
+                worst_by[end] = -end
         for axis, form in result.samples:
             x, is_lost = result.x[axis], record.status != "finished"
             if form == "score":
                 sampled = scores_at(x if axis == plan.unit else curves.sample(every_row[axis], every_row[plan.unit], x))
             else:
-                sampled = curves.sample(positions[axis], curves.form(values, form), x)
+                sampled = curves.sample(positions[axis], curves.form(values, form, plan.figure.smoothing), x)
             # The best that a lost seed found stays found.
             if is_lost and not (form == "best" and len(values)):
                 sampled[(x > getattr(record, axis)) | (not len(values))] = _LOST
@@ -201,9 +212,10 @@ def _scores_at(
     plan: Plan, budget: int, record: Record, x: np.ndarray, values: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
     """A seed's score, had its training ended at each of ``ends``. ``x`` and ``ends`` are in the study's unit."""
-    scores = curves.scores(x, values, np.nan_to_num(ends), plan.score)
+    score = plan.curve_score
+    scores = curves.scores(x, values, np.nan_to_num(ends), score)
     # SB3 finishes the rollout that crosses the budget, and the policy that it leaves is the result.
-    scores[ends >= budget] = curves.score(np.minimum(x, budget), values, budget, plan.score)
+    scores[ends >= budget] = curves.score(np.minimum(x, budget), values, budget, score)
     if record.status != "finished":
         scores[(ends > getattr(record, plan.unit)) | (ends >= budget)] = _LOST
     return scores

@@ -23,6 +23,9 @@ def find_cautions(plan: Plan, results: Sequence[Result]) -> list[str]:
         " shorter than learning_starts, or than one rollout. This is so of seeds of": (
             result.label for result in results if not all(record.learned for record in result.records.values())
         ),
+        "Some seeds never reached the threshold, and count as the whole length, which flatters them:": (
+            f"{result.label} ({result.never} of {len(result.records)})" for result in main if result.never
+        ),
         "Over a quarter of the seeds diverged or failed, so that the score rests on stand-ins and is ranked last, in": (
             result.label for result in main if result.is_scored and not result.is_mostly_sound
         ),

@@ -1,51 +1,105 @@
-"""Every pair of runs, and what their seeds allow to be said of it."""
+"""The pairs of runs that a study judges, and what their seeds allow to be said of each."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
+from devrl_sb3.study import sequential
 from devrl_sb3.study.report.analysis import Result
+from devrl_sb3.study.sequential import UNDECIDED, Judgement, Verdict
+from devrl_sb3.study.spec.plan import Plan
 from devrl_sb3.study.statistics import Estimate, probability_of_beating, verdicts
 
-Verdict = Literal["better", "too few seeds to tell", "seeds failed"]
+_SEEN_FROM_THE_OTHER: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
 
 
 @dataclass
 class Comparison:
-    """``first`` is the likelier to beat the other."""
+    """The verdict is on ``first``. Unless the study names its pairs, that is the likelier to beat the other."""
 
     first: Result
     second: Result
     #: The episode or step at which both are scored: the end of the shorter run.
     end: int
-    probability: Estimate
+    #: How many of each run's first seeds it rests on.
+    seeds: tuple[int, ...]
+    verdict: Verdict = UNDECIDED
     p_value: float = np.nan
-    verdict: Verdict = "too few seeds to tell"
+    #: Of the interquartile means, first less second, where more is better.
+    gap: Estimate = Estimate(np.nan)  # noqa: RUF009
+    #: While it is open, how many seeds its next look needs.
+    wants: tuple[int, ...] | None = None
+
+    @property
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        first, second = (each.scores_to_compare(self.end) for each in (self.first, self.second))
+        return first[: self.seeds[0]], second[: self.seeds[1]]
+
+    @property
+    def probability(self) -> Estimate:
+        return probability_of_beating(*self.scores)
+
+    @property
+    def difference(self) -> Estimate:
+        """In the score's own sign."""
+        return self.gap if self.first.score_sign > 0 else _negated(self.gap)
+
+    def turned(self) -> "Comparison":
+        verdict, wants = _SEEN_FROM_THE_OTHER.get(self.verdict, self.verdict), self.wants and self.wants[::-1]
+        pair = self.second, self.first
+        return Comparison(*pair, self.end, self.seeds[::-1], verdict, self.p_value, _negated(self.gap), wants)
 
 
-def compare(results: Sequence[Result]) -> list[Comparison]:
-    """The best run's pairs come first."""
-    ranked = sorted(
-        (result for result in results if result.is_scored), key=lambda result: result.standing, reverse=True
-    )
-    comparisons, pairs = [], []
-    for first, second in itertools.combinations(ranked, 2):
-        end = min(first.end, second.end)
-        scores = first.scores_to_compare(end), second.scores_to_compare(end)
-        if np.isnan(np.concatenate(scores)).any():
-            continue  # The longer run has had no test by the end of the shorter.
-        if probability_of_beating(*scores).value < 0.5:
-            first, second, scores = second, first, scores[::-1]
-        comparisons.append(Comparison(first, second, end, probability_of_beating(*scores)))
-        pairs.append(scores)
+def compare(plan: Plan, results: Sequence[Result]) -> list[Comparison]:
+    """Of every pair, the best run's come first."""
+    comparisons = list(_pairs(plan, results))
+    if plan.looks:
+        for pair in comparisons:
+            _judge_look_by_look(plan, pair)
+    else:
+        _judge_together(plan, comparisons)
+    for pair in comparisons:
+        records = (list(each.records.values()) for each in (pair.first, pair.second))
+        if any(record.status == "failed" for own, n in zip(records, pair.seeds, strict=True) for record in own[:n]):
+            pair.verdict, pair.wants = "seeds failed", None  # A crash says nothing of an algorithm.
+    return [pair.turned() if plan.pairs is None and pair.probability.value < 0.5 else pair for pair in comparisons]
 
-    for pair, p_value, is_told_apart in zip(comparisons, *verdicts(pairs), strict=True):
-        pair.p_value = p_value
-        if pair.first.count("failed") or pair.second.count("failed"):
-            pair.verdict = "seeds failed"  # A crash says nothing of an algorithm.
+
+def _pairs(plan: Plan, results: Sequence[Result]) -> Iterator[Comparison]:
+    ranked = sorted((each for each in results if each.is_scored), key=lambda each: each.standing, reverse=True)
+    ranks, pairs = {each.run.entry: rank for rank, each in enumerate(ranked)}, plan.pairs_to_judge()
+    places = [(ranks[first], ranks[second]) for first, second in pairs if first in ranks and second in ranks]
+    for place in places if plan.pairs is not None else sorted(map(sorted, places)):
+        first, second = (ranked[rank] for rank in place)
+        pair = Comparison(first, second, min(first.end, second.end), (len(first.records), len(second.records)))
+        if not np.isnan(np.concatenate(pair.scores)).any():  # Else the longer has had no test by the shorter's end.
+            yield pair
+
+
+def _judge_together(plan: Plan, comparisons: list[Comparison]) -> None:
+    for pair, p_value, is_told_apart in zip(comparisons, *verdicts([pair.scores for pair in comparisons]), strict=True):
+        pair.p_value, pair.gap = p_value, sequential.difference(*pair.scores)
+        if plan.margin and sequential.judge(*pair.scores, len(comparisons), plan.margin).verdict == "the same":
+            pair.verdict = "the same"
         elif is_told_apart:
-            pair.verdict = "better"
-    return comparisons
+            pair.verdict = "better" if pair.probability.value > 0.5 else "worse"
+
+
+def _judge_look_by_look(plan: Plan, pair: Comparison) -> None:
+    looks = plan.looks_of((pair.first.run.entry, pair.second.run.entry))
+    tests, judgement = len(looks) * len(plan.pairs_to_judge()), None
+    for look in looks:
+        if not all(each.has_first_seeds(count) for each, count in zip((pair.first, pair.second), look, strict=True)):
+            pair.wants = look
+            break
+        pair.seeds = look
+        if (judgement := sequential.judge(*pair.scores, tests, plan.margin)).verdict != UNDECIDED:
+            break
+    if judgement is None:  # Before the first look.
+        judgement = Judgement(UNDECIDED, np.nan, Estimate(sequential.difference(*pair.scores).value))
+    pair.verdict, pair.p_value, pair.gap = judgement
+
+
+def _negated(estimate: Estimate) -> Estimate:
+    return Estimate(-estimate.value, -estimate.high, -estimate.low)

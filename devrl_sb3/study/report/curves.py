@@ -8,8 +8,8 @@ import pandas as pd
 from devrl_sb3.study.spec.schema import Score
 
 Axis = Literal["episodes", "steps", "cpu_seconds"]
-#: The score as it would have been had training ended there, then the thesis's two forms.
-Form = Literal["score", "best", "rolling"]
+#: The score as it would have been had training ended there, the thesis's two forms, and a moving mean.
+Form = Literal["score", "best", "rolling", "smoothed"]
 
 AXES: dict[Axis, str] = {"episodes": "episode", "steps": "step", "cpu_seconds": "cpu_seconds"}
 FORMS: tuple[Form, ...] = ("score", "best", "rolling")
@@ -17,11 +17,18 @@ WINDOW = 10
 FINAL_SHARE = 0.1
 
 
-def form(values: np.ndarray, name: Literal["best", "rolling"]) -> np.ndarray:
-    """The thesis's two forms: the best so far, and the maximum of the last ten."""
+def form(values: np.ndarray, name: Form, smoothing: int = 1) -> np.ndarray:
+    """The best so far, the maximum of the last ten, or the mean of the last ``smoothing``."""
     if name == "best":
         return np.maximum.accumulate(values)
+    if name == "smoothed":
+        return pd.Series(values).rolling(smoothing, min_periods=1).mean().to_numpy()
     return pd.Series(values).rolling(WINDOW, min_periods=1).max().to_numpy()
+
+
+def first_at(x: np.ndarray, values: np.ndarray, threshold: float) -> float:
+    """Where the values first reach the threshold. Infinite if they never do."""
+    return float(x[values >= threshold].min(initial=np.inf))
 
 
 def sample(x: np.ndarray, values: np.ndarray, at: np.ndarray) -> np.ndarray:

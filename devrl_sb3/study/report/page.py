@@ -12,7 +12,7 @@ import yaml
 
 from devrl_sb3.study import statistics
 from devrl_sb3.study.report.analysis import Result
-from devrl_sb3.study.report.figures import measure_name, number
+from devrl_sb3.study.report.figures import measure_name, number, score_name
 from devrl_sb3.study.report.tables import quartiles, typical
 from devrl_sb3.study.spec.plan import Plan
 
@@ -20,7 +20,7 @@ from devrl_sb3.study.spec.plan import Plan
 MAX_ROWS = 50
 
 
-def render(plan: Plan, results: Sequence[Result], **parts: Any) -> str:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -38,14 +38,19 @@ def render(plan: Plan, results: Sequence[Result], **parts: Any) -> str:
         "yaml": lambda data: yaml.safe_dump(data, allow_unicode=True, sort_keys=False, default_flow_style=None),
     }
     environment.tests["finite"] = math.isfinite
+    return environment.get_template(name)
+
+
+def render(plan: Plan, results: Sequence[Result], **parts: Any) -> str:
     versions = defaultdict(set)
     for result in results:
         for record in result.records.values():
             for name, version in record.versions.items():
                 versions[name].add(version)
-    return environment.get_template("report.html.jinja").render(
+    return template("report.html.jinja").render(
         plan=plan,
         measure=measure_name(plan),
+        score=score_name(plan),
         tally=tally(plan, results),
         lost=[
             (result, seed, record)

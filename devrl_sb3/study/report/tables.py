@@ -15,17 +15,25 @@ from devrl_sb3.study.report.comparisons import Comparison
 from devrl_sb3.study.spec.plan import Plan
 
 
-def write_tables(plan: Plan, folder: Folder, results: Sequence[Result], comparisons: Sequence[Comparison]) -> None:
+def table_rows(
+    plan: Plan, folder: Folder, results: Sequence[Result], comparisons: Sequence[Comparison]
+) -> dict[str, list[list[Any]]]:
+    """By name. The first row is the header."""
     summary = "run role algo seeds finished diverged failed pending measure score scored_at unit"
-    summary += " median q25 q75 iqm iqm_low iqm_high episodes steps cpu_seconds develops"
+    summary += " median q25 q75 iqm iqm_low iqm_high episodes steps cpu_seconds develops never"
     seeds = "run role seed status score episodes steps cpu_seconds unlocks model error last_model best_model"
     pairs = "run other scored_at probability probability_low probability_high p_value verdict"
-    for name, header, rows in (
-        ("summary", summary, [_summary(plan, result) for result in results]),
-        ("seeds", seeds, [row for result in results for row in _seeds(plan, folder, result)]),
-        ("comparisons", pairs, [_pair(pair) for pair in comparisons]),
-    ):
-        write(folder.path / f"{name}.csv", _csv([header.split(), *rows]))
+    pairs += " difference difference_low difference_high seeds other_seeds"
+    return {
+        "summary": [summary.split(), *(_summary(plan, result) for result in results)],
+        "seeds": [seeds.split(), *(row for result in results for row in _seeds(plan, folder, result))],
+        "comparisons": [pairs.split(), *map(_pair, comparisons)],
+    }
+
+
+def write_tables(folder: Folder, tables: dict[str, list[list[Any]]], results: Sequence[Result]) -> None:
+    for name, rows in tables.items():
+        write(folder.path / f"{name}.csv", csv_bytes(rows))
     _write_curves(folder, results)
 
 
@@ -55,6 +63,7 @@ def _summary(plan: Plan, result: Result) -> list[Any]:
         *result.estimate,
         *sizes,
         run.recipe.develops,
+        result.never if plan.score == "until_threshold" else np.nan,
     ]
 
 
@@ -69,28 +78,29 @@ def _seeds(plan: Plan, folder: Folder, result: Result) -> Iterable[list[Any]]:
             is_kept = record.best_by == plan.criterion and plan.measure == plan.criterion.measure
             scored = best if is_kept and (result.end == result.run.recipe.budget) else ""
         else:
-            scored = last if result.end == result.run.recipe.budget else ""
+            scored = last if result.end == result.run.recipe.budget and plan.score != "until_threshold" else ""
         status = "model lost" if seed in result.damaged else record.status
         sizes, error = (record.episodes, record.steps, record.cpu_seconds), result.damaged.get(seed, record.error)
         yield [result.run.name, result.role, seed, status, score, *sizes, unlocks, scored, error, last, best]
 
 
 def _pair(pair: Comparison) -> list[Any]:
-    return [pair.first.run.name, pair.second.run.name, pair.end, *pair.probability, pair.p_value, pair.verdict]
+    names = pair.first.run.name, pair.second.run.name
+    return [*names, pair.end, *pair.probability, pair.p_value, pair.verdict, *pair.difference, *pair.seeds]
 
 
 def _write_curves(folder: Folder, results: Sequence[Result]) -> None:
     """Join the seeds' files as text: formatting millions of numbers again would take minutes."""
     with replacing(folder.path / "curves.csv") as stream:
-        stream.write(_csv([["run", "seed", *COLUMNS]]))
+        stream.write(csv_bytes([["run", "seed", *COLUMNS, *folder.plan().runs[0].recipe.recorded]]))
         for result in results:
             for seed in (seed for seed, record in result.records.items() if record.episodes):
-                start = _csv([[result.run.name, seed, ""]]).removesuffix(b"\n")
+                start = csv_bytes([[result.run.name, seed, ""]]).removesuffix(b"\n")
                 rows = folder.seed_file(result.run, seed, ".csv").read_bytes().rstrip().splitlines()[1:]
                 stream.write(start + (b"\n" + start).join(rows) + b"\n")
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
+def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
     return text.getvalue().encode()

@@ -9,6 +9,8 @@ import signal
 import threading
 import time
 import uuid
+import warnings
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -20,7 +22,7 @@ from distributed import Client, Future, KilledWorker, LocalCluster, Reschedule, 
 
 from devrl_sb3.config.errors import one_line
 from devrl_sb3.study.errors import ClusterError
-from devrl_sb3.study.outcome import Outcome, Record
+from devrl_sb3.study.outcome import Leg, Outcome, Record
 from devrl_sb3.study.run.progress import Job, Progress
 from devrl_sb3.study.spec.plan import Criterion, Recipe
 
@@ -59,17 +61,19 @@ class Cluster:
         self, jobs: Iterable[Job], packages: Sequence[str], progress: Progress
     ) -> Generator[tuple[Job, Outcome], None, None]:
         topic = f"devrl-{uuid.uuid4().hex}"
-        waiting = enumerate(jobs)
+        waiting, numbers = deque(jobs), itertools.count()
         running: dict[object, tuple[Future, Job]] = {}
         news: queue.SimpleQueue[Future | tuple[str, float, float]] = queue.SimpleQueue()
 
         def feed() -> None:
             # No more jobs than workers: Dask blames a worker's death on every job that was queued there.
             progress.workers = self._count_workers(progress)
-            for index, job in itertools.islice(waiting, max(0, max(1, progress.workers) - len(running))):
-                future = self.client.submit(
-                    work, job.run.recipe, job.seed, job.best_by, packages, topic, key=f"{topic}-{index}"
-                )
+            while waiting and len(running) < max(1, progress.workers):
+                job, key = waiting.popleft(), f"{topic}-{next(numbers)}"
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Sending large graph")  # A checkpoint may hold a memory.
+                    arguments = job.run.recipe, job.seed, job.best_by, job.leg(), packages, topic
+                    future = self.client.submit(work, *arguments, key=key)
                 running[future.key] = future, job
                 future.add_done_callback(news.put)
 
@@ -84,8 +88,12 @@ class Cluster:
                 if isinstance(item, Future):
                     job, outcome = running.pop(item.key)[1], _outcome(item)
                     item.release()
-                    feed()
+                    if not outcome.is_paused:
+                        feed()
                     yield job, outcome
+                    if outcome.is_paused:  # Its checkpoint has been stored by now.
+                        waiting.appendleft(job)
+                        feed()
                     continue
                 if item is not None and item[0] in running:
                     progress.advance(running[item[0]][1], *item[1:])
@@ -110,8 +118,11 @@ class Cluster:
 
 
 @contextmanager
-def connect(address: str | None, workers: int | None, job_count: int) -> Iterator[Cluster]:
-    """The scheduler at ``address``, or else local processes that listen on loopback only."""
+def connect(address: str | Client | None, workers: int | None, job_count: int) -> Iterator[Cluster]:
+    """The scheduler at ``address``, or else local processes that listen on loopback only. A client is left open."""
+    if isinstance(address, Client):
+        yield Cluster(address)
+        return
     with ExitStack() as stack:
         try:
             with nullcontext() if address else _holding_ctrl_c():
@@ -166,7 +177,7 @@ def dask_setup(worker: Worker) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def work(recipe: Recipe, seed: int, best_by: Criterion, packages: Sequence[str], topic: str) -> Outcome:
+def work(recipe: Recipe, seed: int, best_by: Criterion, leg: Leg, packages: Sequence[str], topic: str) -> Outcome:
     """What a worker runs."""
     from devrl_sb3.study.run.job import run_job  # The scheduler imports this module too, and has no use for torch.
 
@@ -187,7 +198,7 @@ def work(recipe: Recipe, seed: int, best_by: Criterion, packages: Sequence[str],
         worker.log_event(topic, (key, share, now - started))
 
     try:
-        return run_job(recipe, seed, packages, on_progress, best_by)
+        return run_job(recipe, seed, packages, on_progress, best_by, leg)
     except _Abandoned:
         raise Reschedule from None  # If the study still wants this job, another worker takes it.
     finally:

@@ -1,5 +1,6 @@
 """One job: one seed of one run, from its recipe to the bytes of its files."""
 
+import hashlib
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -12,8 +13,9 @@ from threadpoolctl import threadpool_limits
 from devrl_common.errors import DivergenceError
 from devrl_sb3.config.errors import one_line
 from devrl_sb3.randomness import own_randomness
-from devrl_sb3.study.outcome import Outcome, Record, Unlock, package_versions
-from devrl_sb3.study.run.protocol import Protocol, Tester
+from devrl_sb3.study.outcome import Leg, Outcome, Record, Unlock, package_versions
+from devrl_sb3.study.run.protocol import Protocol
+from devrl_sb3.study.run.tester import Tester
 from devrl_sb3.study.spec.code import user_code
 from devrl_sb3.study.spec.environments import Ended, register_env, training_env
 from devrl_sb3.study.spec.models import build_model, defaults_of, model_files
@@ -29,11 +31,13 @@ def run_job(
     packages: Sequence[str] = (),
     on_progress: Callable[[float], None] = lambda share: None,
     best_by: Criterion | None = None,
+    leg: Leg | None = None,
 ) -> Outcome:
     """Train and test one seed. Whatever goes wrong is in the outcome's record, and the curve is kept up to there."""
     outcome = Outcome(
         Record(
             status="finished",
+            budget=recipe.budget,
             versions=package_versions() | {f"your {part}": digest for part, digest in recipe.code.items()},
         )
     )
@@ -47,7 +51,8 @@ def run_job(
             ended: Ended = []
             env = training_env(recipe, ended)
             stack.callback(env.close)
-            model = build_model(recipe, env, seed)
+            protocol = Protocol(recipe, ended, on_progress, best_by or Criterion(), leg or Leg())
+            model = protocol.resume(env) or build_model(recipe, env, seed)
             if defaults_of(model, recipe.arguments) != recipe.defaults:
                 raise RuntimeError(
                     f"this worker's {type(model).__name__} has other defaults: install the same versions"
@@ -56,10 +61,11 @@ def run_job(
                 raise RuntimeError("this worker has another version of your code than the study began with")
             test = Tester(recipe, model, seed)
             stack.callback(test.env.close)
-            protocol = Protocol(recipe, ended, test, on_progress, best_by or Criterion())
-            initial = _weights(model)
-            protocol.train(model)
-            outcome.record.learned = not torch.equal(initial, _weights(model))
+            protocol.first_weights = protocol.first_weights or _digest(model)
+            protocol.train(model, test)
+            if protocol.is_paused:
+                return Outcome(outcome.record, checkpoint=protocol.checkpoint, is_paused=True)
+            outcome.record.learned, outcome.checkpoint = protocol.first_weights != _digest(model), protocol.checkpoint
             outcome.files = model_files(model) | {
                 f".best{suffix}": each for suffix, each in protocol.best_files.items()
             }
@@ -81,6 +87,10 @@ def run_job(
 
 def _weights(model: BaseAlgorithm) -> torch.Tensor:
     return torch.cat([torch.empty(0), *(each.detach().cpu().ravel() for each in model.policy.parameters())])
+
+
+def _digest(model: BaseAlgorithm) -> bytes:
+    return hashlib.sha256(_weights(model).numpy().tobytes()).digest()
 
 
 def _has_diverged(model: BaseAlgorithm | None) -> bool:

@@ -2,11 +2,12 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tqdm import tqdm
 
+from devrl_sb3.study.outcome import Leg
 from devrl_sb3.study.spec.plan import Criterion, Run
 
 #: Seconds between two drawings of the bar where it goes to a log, which keeps them all.
@@ -17,6 +18,8 @@ class Job(NamedTuple):
     run: Run
     seed: int
     best_by: Criterion = Criterion()
+    #: Reads its checkpoint, just before it starts.
+    leg: Callable[[], Leg] = Leg
 
 
 class Progress:
@@ -44,6 +47,11 @@ class Progress:
         self._running[job.run.name, job.seed] = share, seconds
         self._timed[job.run.name][0] += share - earlier[0]
         self._timed[job.run.name][1] += seconds - earlier[1]
+
+    def pause(self, job: Job) -> None:
+        """Its next leg counts its seconds from 0."""
+        if (key := (job.run.name, job.seed)) in self._running:
+            self._running[key] = self._running[key][0], 0.0
 
     def end(self, job: Job, least_seconds: float) -> None:
         if (job.run.name, job.seed) not in self._running:  # It was too short to report its progress.

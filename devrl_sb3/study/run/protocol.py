@@ -1,10 +1,12 @@
 """The thesis's protocol: a test episode without noise after a training episode, in an environment of its own."""
 
 import math
+import pickle
 import time
 from array import array
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -13,51 +15,25 @@ import pandas as pd
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import ConstantSchedule, FloatSchedule, LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
 
 from devrl_common.errors import DivergenceError
-from devrl_sb3.randomness import own_randomness
-from devrl_sb3.study.outcome import COLUMNS
-from devrl_sb3.study.spec.environments import Ended, testing_env
+from devrl_sb3.study.outcome import COLUMNS, Leg
+from devrl_sb3.study.run import resuming
+from devrl_sb3.study.run.tester import Tester
+from devrl_sb3.study.spec.environments import Ended
 from devrl_sb3.study.spec.models import model_files
 from devrl_sb3.study.spec.plan import Criterion, Recipe
-from devrl_sb3.training.collectors import EpisodePlayer, can_play_for
-from devrl_sb3.training.developing import bring_to_stage
 from devrl_sb3.training.episodes import EndlessEpisodeError, longest_episode, never_ends
 
-
-class Tester:
-    """Plays test episodes. Each has a seed of its own, so it is the same whichever others are played."""
-
-    __test__ = False
-
-    def __init__(self, recipe: Recipe, model: BaseAlgorithm, seed: int) -> None:
-        self.model = model
-        self.first_seed = int(np.random.SeedSequence(seed, spawn_key=(1,)).generate_state(1)[0])
-        self.ended: Ended = []
-        self._stage: dict[str, float] = {}
-        with own_randomness(self.first_seed):
-            self.env = testing_env(recipe, self.ended, model.get_vec_normalize_env())
-        self._player = EpisodePlayer(model.policy, self.env) if can_play_for(model) else None
-
-    def __call__(self, episode: int) -> tuple[float, int]:
-        """The return and the length of the test that follows training episode ``episode``."""
-        seed = (self.first_seed + episode) % 2**32
-        with own_randomness(seed):
-            if (stage := getattr(self.model, "stage", {})) != self._stage:
-                bring_to_stage(self.model, self.env)
-                self._stage = stage
-            self.env.seed(seed)
-            observation, state = self.env.reset(), None
-            while not self.ended:
-                if self._player:
-                    observation = self._player.play(observation).new_obs
-                else:
-                    action, state = self.model.predict(observation, state, deterministic=True)  # type: ignore[arg-type]
-                    observation = self.env.step(action)[0]
-            return self.ended.pop()
+#: The largest checkpoint that is kept at a seed's end unless the study asks for all, in bytes.
+SMALL_CHECKPOINT = 10_000_000
+#: What a checkpoint holds of the protocol.
+_STATE = ["episodes", "n_calls", "growth", "best_by", "best_episode", "best_files", "cpu_seconds", "first_weights"]
+_STATE += ["_best", "_last_end", "_waiting", "_rows"]
 
 
-class _BudgetSpent(Exception):
+class _Stop(Exception):
     """Ends ``learn``. Returning False would not stop ARS, and can't be done between an update and the next step."""
 
 
@@ -69,61 +45,103 @@ class Protocol(BaseCallback):
     """
 
     def __init__(
-        self, recipe: Recipe, ended: Ended, test: Tester, on_progress: Callable[[float], None], best_by: Criterion
+        self, recipe: Recipe, ended: Ended, on_progress: Callable[[float], None], best_by: Criterion, leg: Leg
     ) -> None:
         super().__init__()
-        self.recipe, self.ended, self.test, self.on_progress = recipe, ended, test, on_progress
-        self.episodes = 0
+        self.recipe, self.ended, self.on_progress, self.leg = recipe, ended, on_progress, leg
+        self.columns = [*COLUMNS, *recipe.recorded]
+        self.episodes, self.cpu_seconds, self.first_weights = 0, 0.0, b""
         #: The model as it was at its best test so far.
         self.best_by, self.best_episode, self.best_files = best_by, 0, dict[str, bytes]()
         self.growth: dict[str, list[tuple[int, int, float]]] = {}
+        self.checkpoint: bytes | None = None
+        self.is_paused = False
         self._best = -math.inf
         self._last_end = 0
         self._schedules: dict[str, Any] = {}
         self._waiting: list[tuple[int, float, float]] = []
         self._rows = array("d")
-        self._clock_origin = time.thread_time()
+        self._noise: Any = None
 
-    def train(self, model: BaseAlgorithm) -> None:
+    def resume(self, env: VecEnv) -> BaseAlgorithm | None:
+        """The model of the leg's checkpoint, unless that is another run's or lies past the end."""
+        try:
+            lineage, made, state, content = pickle.loads(self.leg.checkpoint or b"")
+        except (pickle.UnpicklingError, EOFError):  # There is none, or it is damaged. Training again gives the same.
+            return None
+        if lineage != self.recipe.lineage or made > self.recipe.budget:
+            return None
+        model = resuming.thawed(self.recipe, content, env)
+        self._noise = deepcopy(model.action_noise)
+        vars(self).update(state)
+        return model
+
+    def train(self, model: BaseAlgorithm, test: Tester) -> None:
         assert model.env is not None
-        self.model, self._longest_episode = model, longest_episode(model.env)
-        if self.recipe.unit == "steps":
-            model.learn(self.recipe.budget, callback=self, log_interval=None)  # type: ignore[arg-type]
+        self.model, self.test, self._longest_episode = model, test, longest_episode(model.env)
+        self._clock_origin = time.thread_time() - self.cpu_seconds
+        self._can_go_on, self._pause_at = resuming.can_go_on_exactly(model), time.monotonic() + self.leg.seconds
+        self._first_step, by_steps = model.num_timesteps, self.recipe.unit == "steps"
+        if not by_steps:
+            # Schedules, such as a falling learning rate, run over the episodes: nobody knows the number of steps.
+            self._schedules = {
+                name: each
+                for name, each in vars(model).items()
+                if isinstance(each, FloatSchedule | LinearSchedule)
+                and not isinstance(getattr(each, "value_schedule", None), ConstantSchedule)
+            }
+            vars(model).update({name: partial(self._by_episodes, each) for name, each in self._schedules.items()})
+        steps = max(self.recipe.budget - model.num_timesteps, 0) if by_steps else 2**62
+        options = {"reset_num_timesteps": False} if model.num_timesteps else {}
+        try:
+            with suppress(_Stop):
+                model.learn(steps, callback=self, log_interval=None, **options)  # type: ignore[arg-type]
+        finally:
+            vars(model).update(self._as_if_ended())
+        if by_steps and not self.is_paused:
+            self._keep_last_checkpoint()
             if not self._waiting:
                 # The budget cut this episode short. It has no return, but the final policy gets its test.
                 self._waiting.append((model.num_timesteps, math.nan, math.nan))
             self._settle(final=True)
-            return
-
-        # Schedules, such as a falling learning rate, run over the episodes, since nobody knows the number of steps.
-        self._schedules = schedules = {
-            name: each
-            for name, each in vars(model).items()
-            if isinstance(each, FloatSchedule | LinearSchedule)
-            and not isinstance(getattr(each, "value_schedule", None), ConstantSchedule)
-        }
-        vars(model).update({name: partial(self._by_episodes, schedule) for name, schedule in schedules.items()})
-        try:
-            with suppress(_BudgetSpent):
-                model.learn(2**62, callback=self, log_interval=None)  # type: ignore[arg-type]
-        finally:
-            vars(model).update(self._as_if_ended())
 
     def _as_if_ended(self) -> dict[str, Any]:
         """The attributes that a saved model has in the place of those that count episodes."""
         ended = {"_total_timesteps": self.model.num_timesteps, "_current_progress_remaining": 0.0}
         return self._schedules | ended if self.recipe.unit == "episodes" else {}
 
-    def _keep_if_best(self, episode: int, test_return: float, test_length: float) -> None:
-        value = test_length if self.best_by.measure == "test_length" else test_return
+    @contextmanager
+    def _saveable(self) -> Iterator[None]:
+        attributes, saved = vars(self.model), self._as_if_ended()
+        running = {name: attributes[name] for name in saved}
+        attributes.update(saved)
+        try:
+            yield
+        finally:
+            attributes.update(running)
+
+    def _keep_if_best(self, episode: int, value: float) -> None:
         if (merit := -value if self.best_by.lower_is_better else value) > self._best:
-            attributes, saved = vars(self.model), self._as_if_ended()
-            running = {name: attributes[name] for name in saved}
-            attributes.update(saved)
-            try:
+            with self._saveable():
                 self._best, self.best_episode, self.best_files = merit, episode, model_files(self.model)
-            finally:
-                attributes.update(running)
+
+    def _take_checkpoint(self) -> None:
+        """Before the waiting episodes are tested, since a last one is tested where another might not be."""
+        self.cpu_seconds = time.thread_time() - self._clock_origin
+        with self._saveable():
+            content = resuming.frozen(self.model)
+        self._can_go_on = content is not None
+        made = self.model.num_timesteps if self.recipe.unit == "steps" else self.episodes + 1
+        state = {name: getattr(self, name) for name in _STATE}
+        self.checkpoint = content and pickle.dumps((self.recipe.lineage, min(made, self.recipe.budget), state, content))
+        self._clock_origin = time.thread_time() - self.cpu_seconds
+
+    def _keep_last_checkpoint(self) -> None:
+        largest = SMALL_CHECKPOINT if self.leg.keeps == "small" else math.inf
+        is_wanted = self.leg.keeps and not self.recipe.paced_by_length
+        if is_wanted and self._can_go_on and resuming.memory_bytes(self.model) <= largest:
+            self._take_checkpoint()
+            self.checkpoint = self.checkpoint if len(self.checkpoint or b"") <= largest else None
 
     def _note_growth(self, step: int) -> None:
         """In whole hundredths, which keeps a record small."""
@@ -133,8 +151,9 @@ class Protocol(BaseCallback):
                 noted.append((self.episodes, step, rounded))
 
     def curve(self) -> pd.DataFrame:
-        frame = pd.DataFrame(np.array(self._rows).reshape(-1, len(COLUMNS)), columns=COLUMNS)
-        return frame.astype(dict.fromkeys(("episode", "step", "train_length", "test_length"), "Int64"))
+        frame = pd.DataFrame(np.array(self._rows).reshape(-1, len(self.columns)), columns=self.columns)
+        counts = ["episode", "step", "train_length"] + ["test_length"] * (self.recipe.test_episodes == 1)
+        return frame.astype(dict.fromkeys(counts, "Int64"))
 
     def quiet_steps(self) -> float:
         # Behind a wrapper, an episode may end without the learner seeing it.
@@ -143,7 +162,18 @@ class Protocol(BaseCallback):
     def _by_episodes(self, schedule: Callable[[float], float], _: float) -> float:
         return schedule(1 - self.episodes / self.recipe.budget)
 
+    def _on_training_start(self) -> None:
+        if self._noise is not None:  # SB3 has just reset it.
+            vars(self.model)["action_noise"] = self._noise
+
     def _on_rollout_start(self) -> None:
+        if self.recipe.unit == "episodes" and self.episodes + len(self._waiting) >= self.recipe.budget:
+            self._keep_last_checkpoint()
+        elif self._can_go_on and time.monotonic() >= self._pause_at and self.model.num_timesteps > self._first_step:
+            self._take_checkpoint()
+            if self.checkpoint is not None:
+                self.is_paused = True
+                raise _Stop
         if self._waiting:
             self._settle()
 
@@ -168,15 +198,16 @@ class Protocol(BaseCallback):
             episode = self.episodes + 1
             last = episode == budget if by_episodes else final and not self._waiting
             tested = last or episode % self.recipe.test_every == 0
-            test_return, test_length = self.test(episode) if tested else (math.nan, math.nan)
-            for value, length in ((train_return, train_length), (test_return, test_length)):
-                if not math.isnan(length) and not math.isfinite(value):
-                    raise DivergenceError(f"a return of episode {episode} is {value}")
-            self._rows.extend((episode, step, test_return, train_return, train_length, test_length, cpu_seconds))
+            row = {"episode": episode, "step": step, "train_return": train_return, "train_length": train_length}
+            row |= {"cpu_seconds": cpu_seconds} | (self.test(episode) if tested else {})
+            for kind in ("train", "test"):
+                if not math.isnan(row.get(f"{kind}_length", math.nan)) and not math.isfinite(row[f"{kind}_return"]):
+                    raise DivergenceError(f"a return of episode {episode} is {row[f'{kind}_return']}")
+            self._rows.extend([row.get(name, math.nan) for name in self.columns])
             self.episodes = episode
             self._note_growth(step)
-            self._keep_if_best(episode, test_return, test_length)
+            self._keep_if_best(episode, row.get(self.best_by.measure, math.nan))
             if last and by_episodes:
-                raise _BudgetSpent
+                raise _Stop
         self.on_progress(min(1.0, (self.episodes if by_episodes else self.num_timesteps) / budget))
         self._clock_origin += time.thread_time() - paused

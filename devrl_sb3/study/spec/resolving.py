@@ -11,12 +11,13 @@ from devrl_sb3.config import building, checking, python_text
 from devrl_sb3.config.entries import zoo_settings
 from devrl_sb3.config.environments import nearest_id
 from devrl_sb3.config.errors import one_line
+from devrl_sb3.settings import unknown
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.spec.code import user_code
-from devrl_sb3.study.spec.environments import training_env
+from devrl_sb3.study.spec.environments import info_keys, is_number, training_env
 from devrl_sb3.study.spec.models import build_model, defaults_of, plain
 from devrl_sb3.study.spec.plan import Recipe
-from devrl_sb3.study.spec.schema import RunEntry, StudyFile
+from devrl_sb3.study.spec.schema import DISCOUNTED, RunEntry, StudyFile
 from devrl_sb3.training.episodes import longest_episode, never_ends, time_limit
 
 _CODE = "names code to import, which a study file never does; register a wrapped environment, and use --gym-packages"
@@ -70,15 +71,20 @@ def refuse_code(settings: dict[str, Any]) -> None:
             raise StudyError(f"is text, and a study file is never evaluated; write a mapping such as {example}", key)
 
 
-def resolve(study: StudyFile, run: RunEntry, algo: str, settings: dict[str, Any], ending: list[Any]) -> Recipe:
-    """Faults are placed within the run. ``ending`` lists the environments whose episodes have been seen to end."""
-    configuration = checking.check(algo, study.env, {"device": "cpu"} | settings, RunEntry.model_fields)
+def resolve(
+    study: StudyFile, env_id: str, run: RunEntry, algo: str, settings: dict[str, Any], ending: list[Any]
+) -> Recipe:
+    """Faults are placed within the run. ``ending`` lists the environments that have been probed already."""
+    configuration = checking.check(algo, env_id, {"device": "cpu"} | settings, RunEntry.model_fields)
     cls = building.algorithm_class(configuration.class_path)
     recipe = Recipe(
         **dict(configuration) | {"arguments": plain(configuration.arguments)},
         unit=study.unit,
         budget=study.budget(run),
         test_every=study.test_every,
+        test_episodes=study.test_episodes,
+        recorded=study.recorded,
+        discount=study.discount if DISCOUNTED in study.recorded else None,
         defaults={},
         revision=getattr(cls, "revision", 1),
     )
@@ -99,7 +105,23 @@ def resolve(study: StudyFile, run: RunEntry, algo: str, settings: dict[str, Any]
         if (waiting := waiting or getattr(model, "awaits_episodes", None)) and recipe.setup["env_kwargs"] not in ending:
             _refuse_endless(env, waiting)
             ending.append(recipe.setup["env_kwargs"])
+        if (keys := info_keys(recipe)) and (keys, recipe.setup["env_kwargs"]) not in ending:
+            _refuse_missing_info(env, keys)
+            ending.append((keys, recipe.setup["env_kwargs"]))
     return recipe
+
+
+def _refuse_missing_info(env: VecEnv, keys: list[str]) -> None:
+    """See what an episode of random actions gives."""
+    seen: set[str] = set()
+    env.reset()
+    for _ in range(min(longest_episode(env), 10_000)):
+        *_, dones, infos = env.step(np.array([env.action_space.sample() for _ in range(env.num_envs)]))
+        seen |= {key for key, value in infos[0].items() if is_number(value)} - {"TimeLimit.truncated"}
+        if dones[0] or seen >= set(keys):
+            break
+    for key in (key for key in keys if key not in seen):
+        raise StudyError(unknown("number in this environment's info", key, seen))
 
 
 def _refuse_endless(env: VecEnv, waiting: str) -> None:

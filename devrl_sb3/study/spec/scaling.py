@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from devrl_sb3.development.entries import Entry
 from devrl_sb3.settings import Whole
-from devrl_sb3.study.spec.schema import StudyFile
+from devrl_sb3.study.spec.schema import StudyFile, seed_limits
 
 _STAGE_LENGTHS = ("min_episodes", "max_episodes")
 _POINTS = ("perceive", "control", "grown", "relock", *_STAGE_LENGTHS)
@@ -17,9 +17,9 @@ _WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
 def with_seeds(study: StudyFile, seeds: int) -> None:
     """A run or a confirmation that had a number of its own keeps it, if it is the smaller."""
     study.seeds = seeds
-    study.confirm_seeds = study.confirm_seeds and min(study.confirm_seeds, seeds)
+    study.confirm_seeds = study.confirm_seeds and min(seed_limits(study.confirm_seeds)[1], seeds)
     for run in study.runs.values():
-        run.seeds = run.seeds and min(run.seeds, seeds)
+        run.seeds = run.seeds and min(seed_limits(run.seeds)[1], seeds)
 
 
 def with_budget(study: StudyFile, budget: int) -> float:

@@ -1,22 +1,52 @@
 """The keys of a study file. A run's other keys are its algorithm's, and are checked in ``resolving``."""
 
+import re
 import unicodedata
-from typing import Annotated, Any, Literal, Self, get_args
+from itertools import chain
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from devrl_sb3.limits import LIMITS
-from devrl_sb3.settings import Count, Whole, unknown
+from devrl_sb3.settings import Count, Fraction, Positive, Real, Whole, unknown
 from devrl_sb3.study.errors import StudyError
 
 Unit = Literal["episodes", "steps"]
-Measure = Literal["test_return", "train_return", "test_length", "train_length"]
-Score = Literal["final", "best", "mean"]
+#: Every curve has these.
+PLAIN_MEASURES = ("test_return", "train_return", "test_length", "train_length")
+DISCOUNTED = "test_discounted_return"
+#: How the numbers under a key of ``info`` become one for an episode, as in ``mean.x_velocity``.
+REDUCTIONS = ("mean", "sum", "last")
+Score = Literal["final", "best", "mean", "until_threshold"]
 Base = Literal["zoo", "none"]
 
 Length = Annotated[Count, Field(le=LIMITS["steps"])]
+FirstSeed = Annotated[Whole, Field(le=10**9)]
+Keys = TypeVar("Keys", bound=BaseModel)
 
-_CHOICES = {"measure": Measure, "score": Score, "base": Base}
+_CHOICES = {"score": Score, "base": Base}
+#: Of a figure, in inches.
+WIDTHS = {"column": 3.3, "page": 6.8}
+
+
+def _measure(name: str) -> str:
+    reduction, _, key = name.partition(".")
+    if name not in (*PLAIN_MEASURES, DISCOUNTED) and not (reduction in REDUCTIONS and re.fullmatch(r"[\w./-]+", key)):
+        known = (*PLAIN_MEASURES, DISCOUNTED, *(f"{each}.KEY" for each in REDUCTIONS))
+        raise ValueError(unknown("measure", name, known))
+    return name
+
+
+Measure = Annotated[str, AfterValidator(_measure)]
 
 
 def _printable(name: str) -> str:
@@ -28,6 +58,62 @@ def _printable(name: str) -> str:
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
 
 
+class SeedRange(BaseModel):
+    """Seeds until the run's comparisons are settled."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    min: Count
+    max: Count
+
+
+def _seeds(value: Any) -> "int | SeedRange":
+    """By hand, since a union's error would list both of its forms."""
+    if not isinstance(value, dict):
+        return _COUNT.validate_python(value)
+    if value.keys() != {"min", "max"} or (seeds := SeedRange(**value)).min > seeds.max:
+        raise ValueError("should be a number, or a range such as {min: 10, max: 50}")
+    return seeds if seeds.min < seeds.max else seeds.max
+
+
+def _comparisons(value: Any) -> str | list[tuple[str, str]]:
+    if isinstance(value, str | int | float):
+        return str(value)
+    if not (
+        value and isinstance(value, list) and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in value)
+    ):
+        raise ValueError("should be a baseline's name, or pairs of names such as [[A, B], [A, C]]")
+    return [(str(first), str(second)) for first, second in value]
+
+
+def seed_limits(seeds: int | SeedRange) -> tuple[int, int]:
+    return (seeds.min, seeds.max) if isinstance(seeds, SeedRange) else (seeds, seeds)
+
+
+_COUNT: TypeAdapter[int] = TypeAdapter(Count)
+Seeds = Annotated[int | SeedRange, PlainValidator(_seeds)]
+
+
+class FigureChoices(BaseModel):
+    """Of the figure for a paper."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    runs: Annotated[list[str], Field(min_length=1, max_length=12)] | None = None
+    axis: Literal["episodes", "steps", "cpu_seconds"] | None = None
+    curve: Literal["score", "best", "rolling", "smoothed"] = "score"
+    smoothing: Count = 10
+    log_x: bool = False
+    log_y: bool = False
+    width: Literal["column", "page"] | Annotated[Real, Field(ge=2, le=20)] = "column"
+
+    @model_validator(mode="after")
+    def _smooths_if_asked(self) -> Self:
+        if "smoothing" in self.model_fields_set and "curve" not in self.model_fields_set:
+            self.curve = "smoothed"
+        return self
+
+
 class RunEntry(BaseModel):
     """One entry of ``runs``. Its extra keys are its settings."""
 
@@ -37,8 +123,9 @@ class RunEntry(BaseModel):
     base: Base = "zoo"
     episodes: Length | None = None
     steps: Length | None = None
-    seeds: Count | None = None
+    seeds: Seeds | None = None
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    race: bool = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -50,18 +137,28 @@ class StudyFile(BaseModel):
 
     title: Name | None = None
     description: str = ""
-    env: str
+    env: str | Annotated[list[str], Field(min_length=1)]
+    score_ranges: dict[str, tuple[Real, Real]] = {}
     env_kwargs: dict[str, Any] = {}
     episodes: Length | None = None
     steps: Length | None = None
-    seeds: Count
-    first_seed: Annotated[Whole, Field(le=10**9)] = 0
-    confirm_seeds: Count | None = None
+    seeds: Seeds
+    first_seed: FirstSeed = 0
+    confirm_seeds: Seeds | None = None
+    compare: Annotated[str | list[tuple[str, str]], PlainValidator(_comparisons)] | None = None
+    margin: Positive | None = None
     test_every: Count = 1
+    test_episodes: Annotated[Count, Field(le=10_000)] = 1
     measure: Measure = "test_return"
+    record: list[Measure] = []
+    discount: Fraction = 0.99
     score: Score = "final"
+    threshold: Real | None = None
     lower_is_better: bool = False
     base: Base = "zoo"
+    checkpoint_minutes: Positive = 5.0
+    keep_checkpoints: bool | Literal["small"] = "small"
+    figure: FigureChoices = FigureChoices()
     anchors: Any = None
     runs: Annotated[dict[Name, RunEntry], Field(min_length=1)]
 
@@ -76,6 +173,55 @@ class StudyFile(BaseModel):
     def base_of(self, run: RunEntry) -> Base:
         return run.base if "base" in run.model_fields_set else self.base
 
+    @property
+    def env_ids(self) -> list[str]:
+        return [self.env] if isinstance(self.env, str) else self.env
+
+    @property
+    def recorded(self) -> list[str]:
+        """The measures that its curves have besides the plain ones."""
+        return sorted({self.measure, *self.record}.difference(PLAIN_MEASURES))
+
+    @property
+    def pairs(self) -> list[tuple[str, str]] | None:
+        """Each run to be judged, with the one that it is judged against. None for every pair."""
+        if isinstance(self.compare, str):
+            return [(name, self.compare) for name in self.runs if name != self.compare]
+        return self.compare
+
+    @model_validator(mode="after")
+    def _refers_to_what_is_there(self) -> Self:
+        pairs = self.pairs or []
+        for name in [self.compare] if isinstance(self.compare, str) else chain(*pairs):
+            if name not in self.runs:
+                raise StudyError(unknown("run", name, self.runs), "compare")
+        for name in (name for name in self.figure.runs or () if name not in self.runs):
+            raise StudyError(unknown("run", name, self.runs), "figure", "runs")
+        if (self.score == "until_threshold") != (self.threshold is not None):
+            raise StudyError("`score: until_threshold` and a `threshold` go together", "score")
+        if len(set(self.env_ids)) < len(self.env_ids):
+            raise StudyError("an environment is repeated", "env")
+        if self.score_ranges and (isinstance(self.env, str) or self.score_ranges.keys() != set(self.env_ids)):
+            raise StudyError("should have [worst, best] for each of a list of environments", "score_ranges")
+        for env_id in (env_id for env_id, (worst, best) in self.score_ranges.items() if worst == best):
+            raise StudyError("should have two different scores", "score_ranges", env_id)
+        if any(first == second for first, second in pairs) or len(set(map(frozenset, pairs))) < len(pairs):
+            raise StudyError("a run is compared with itself, or a pair is given twice", "compare")
+        for name, run in self.runs.items():
+            if run.race and not run.grid:
+                raise StudyError("needs a `grid`, whose cells then race", "runs", name, "race")
+        ranges = {seed_limits(each) for each in self._all_seeds() if isinstance(each, SeedRange)}
+        if len(ranges) > 1:
+            raise StudyError(f"a study has one range of seeds, not {' and '.join(map(str, sorted(ranges)))}", "seeds")
+        return self
+
+    @property
+    def seed_range(self) -> SeedRange | None:
+        return next((each for each in self._all_seeds() if isinstance(each, SeedRange)), None)
+
+    def _all_seeds(self) -> list[int | SeedRange | None]:
+        return [self.seeds, self.confirm_seeds, *(run.seeds for run in self.runs.values())]
+
     @model_validator(mode="after")
     def _one_unit(self) -> Self:
         if (self.episodes is None) == (self.steps is None):
@@ -88,22 +234,40 @@ class StudyFile(BaseModel):
 
 
 def parse(data: dict[str, Any]) -> StudyFile:
+    return validated(StudyFile, _with_base_none(data))
+
+
+def validated(kind: type[Keys], data: Any) -> Keys:
+    """Or else a `StudyError` with the place of the first fault."""
     try:
-        return StudyFile.model_validate(_with_base_none(data))
+        return kind.model_validate(data)
     except ValidationError as error:
         # A misspelt key is also a missing one; the misspelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    *parents, key = place = [part for part in fault["loc"] if part != "[key]"]
+        fault, *_ = errors = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    faults = [each for each in errors if each["loc"][:-1] == fault["loc"][:-1]]
+    place, holder, is_union = list[str | int](), data, False
+    for part in (part for part in fault["loc"] if part != "[key]"):  # Pydantic also names the member of a union.
+        is_there = isinstance(holder, dict) and (part in holder or str(part) in map(str, holder))
+        if is_there or (isinstance(part, int) and isinstance(holder, list)) or fault["type"] == "missing":
+            place.append(part)
+            holder = holder.get(part) if isinstance(holder, dict) else None
+        else:
+            is_union = True
+    *parents, key = place or [""]
     if fault["type"] == "extra_forbidden":
-        raise StudyError(unknown("key", key, StudyFile.model_fields), *place)
+        raise StudyError(unknown("key", key, (FigureChoices if parents else kind).model_fields), *place)
     if fault["type"] == "missing":
         raise StudyError(f"`{key}` is missing; the keys here are: {', '.join(fault['input']) or 'none'}", *parents)
-    if fault["type"] == "literal_error":
+    if fault["type"] == "literal_error" and key in _CHOICES:
         raise StudyError(unknown(str(key), fault["input"], get_args(_CHOICES[str(key)])), *place)
     if fault["type"] == "model_type":
-        raise StudyError(f"should be a mapping such as {{algo: nfac}}, not {fault['input']!r}", *place)
-    demand = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    raise StudyError(f"{demand}; got {fault['input']!r}", *place)
+        example = "{algo: nfac}" if "runs" in parents else "{axis: steps}"
+        raise StudyError(f"should be a mapping such as {example}, not {fault['input']!r}", *place)
+    demands = (
+        each["msg"].removeprefix("Value error, ").removeprefix("Input ") for each in faults if is_union or each is fault
+    )
+    demand = ", or ".join(dict.fromkeys(demands))
+    raise StudyError(demand if demand.startswith("unknown") else f"{demand}; got {fault['input']!r}", *place)
 
 
 def _with_base_none(data: dict[str, Any]) -> dict[str, Any]:

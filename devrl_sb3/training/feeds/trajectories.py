@@ -139,7 +139,7 @@ class Trajectories(Feed):
         ends, done, terminated = np.zeros((3, length), bool)
         ends[-1], done[-1], terminated[-1] = True, is_done, is_terminated
         reward = take_rewards(learning.scaling, reward, done, learning.scaling.returns[env : env + 1])
-        self.gathered.append(Episodes(*acted, reward, next_obs, terminated, ends))
+        self.gathered.append(Episodes._make([*acted, reward, next_obs, terminated, ends]))
         if len(self.gathered) >= self.setting("episodes_per_update"):
             self._train(learning)
 
