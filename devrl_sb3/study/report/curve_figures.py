@@ -32,7 +32,8 @@ _UNLOCK_STYLES = {
 _LIMB_DASHES: tuple[Any, ...] = ("solid", (0, (3, 1)), (0, (1, 1)), (0, (4, 1, 1, 1)))
 #: Of a panel's height: the curves and the marks of unlocks stay under it, and the limbs' names stand over it.
 _UNDER_THE_NAMES = 0.9
-_IN_PRINT: Any = {"font.size": 8, "legend.fontsize": 7.5, "axes.linewidth": 0.6, "grid.linewidth": 0.5}
+_TIGHT_LEGEND: Any = {"columnspacing": 1.0, "handlelength": 1.6, "handletextpad": 0.5, "borderpad": 0.1}
+_IN_PRINT: Any = {"font.size": 8, "legend.fontsize": 7, "axes.linewidth": 0.6, "grid.linewidth": 0.5}
 
 
 def learning_curves(plan: Plan, drawn: Drawn, axis: Axis) -> Figure:
@@ -69,10 +70,9 @@ def _draw(
     label, scale = _time_unit(longest) if axis == "cpu_seconds" else (f"training {axis}", 1)
     limbs = dict(zip(dict.fromkeys(limb for result, _ in drawn for limb, _ in result.growth), cycle(_LIMB_DASHES)))
     size = mpl.font_manager.FontProperties(size=mpl.rcParams["legend.fontsize"]).get_size_in_points()
-    letters = int(72 * width / (0.6 * size))  # On a line of the legend.
+    letters = int(72 * width / (0.56 * size))  # On a line of the legend.
     legend = _legend(drawn, limbs, min(60, letters - 16))
-    widest = max(len(line) for _, text in legend for line in text.split("\n"))
-    columns = max(1, min(len(legend), letters // (6 + widest)))
+    columns = _most_columns([text for _, text in legend], letters)
     lines = sum(text.count("\n") + 1 for _, text in legend)
     figure = Figure(figsize=(width, height * (1 + 0.22 * bool(limbs)) + size / 48 * math.ceil(lines / columns)))
     heights, widths = (4, 1) if limbs else (1,), (3, 2, 2)[: len(forms)]
@@ -95,10 +95,12 @@ def _draw(
         _mark_unlocks(panel, drawn, axis, scale, 0.8 * letters * share / sum(widths))
     for strip in rows[1] if limbs else ():
         _draw_growth(strip, drawn, limbs, axis, scale)
+    for panel in rows.flat:  # Ticks are made as the figure is drawn, which may be under the caller's style.
+        panel.tick_params(labelsize=mpl.rcParams["font.size"])
     for panel in rows[-1]:
         panel.set_xlabel(label)
     rows[0, 0].set_ylabel(measure_name(plan))
-    figure.legend(*zip(*legend, strict=True), loc="outside lower center", ncols=columns, columnspacing=1.2)
+    figure.legend(*zip(*legend, strict=True), loc="outside lower center", ncols=columns, **_TIGHT_LEGEND)
     return figure, rows[0]
 
 
@@ -109,10 +111,17 @@ def _legend(drawn: Drawn, limbs: dict[str, Any], letters: int) -> list[tuple[Art
     ]
     kinds = {kind for result, _ in drawn for _, kind in result.unlocks}
     lines: list[tuple[str, Any, float]] = [(*style, 1) for kind, style in _UNLOCK_STYLES.items() if kind in kinds]
-    lines += [(f"growth of {cut(limb)}", dashes, 1.5) for limb, dashes in limbs.items()]
+    lines += [(f"growth: {cut(limb)}", dashes, 1.5) for limb, dashes in limbs.items()]
     return legend + [
         (Line2D([], [], color="#555555", linewidth=w, linestyle=dashes), text) for text, dashes, w in lines
     ]
+
+
+def _most_columns(texts: list[str], letters: int) -> int:
+    """That fit on a line of so many letters. A legend fills column after column, and a key takes five letters."""
+    widths = [5 + max(map(len, text.split("\n"))) for text in texts]
+    counts = range(1, len(texts) + 1)
+    return max((n for n in counts if sum(map(max, np.array_split(widths, n))) <= letters + 2), default=1)
 
 
 def _draw_bands(panel: Axes, drawn: Drawn, axis: Axis, form: Form, scale: float, log_y: bool) -> None:
@@ -131,6 +140,8 @@ def _draw_bands(panel: Axes, drawn: Drawn, axis: Axis, form: Form, scale: float,
             rest = slice(max(whole - 1, 0), None)
             panel.plot(x[rest], median[rest], color=colour, linewidth=1.5, linestyle=":", marker=marker)
     panel.set(yscale="log" if log_y else "linear", axisbelow=True)
+    if not log_y:
+        panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
     panel.grid(True)
 
 

@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from devrl_common.errors import DivergenceError
 from devrl_sb3.study.outcome import COLUMNS, Leg
 from devrl_sb3.study.run import resuming
+from devrl_sb3.study.run.clock import TrainingClock
 from devrl_sb3.study.run.tester import Tester
 from devrl_sb3.study.spec.environments import Ended
 from devrl_sb3.study.spec.models import model_files
@@ -79,7 +80,7 @@ class Protocol(BaseCallback):
     def train(self, model: BaseAlgorithm, test: Tester) -> None:
         assert model.env is not None
         self.model, self.test, self._longest_episode = model, test, longest_episode(model.env)
-        self._clock_origin = time.thread_time() - self.cpu_seconds
+        self._clock = TrainingClock(self.cpu_seconds)
         self._can_go_on, self._pause_at = resuming.can_go_on_exactly(model), time.monotonic() + self.leg.seconds
         self._first_step, by_steps = model.num_timesteps, self.recipe.unit == "steps"
         if not by_steps:
@@ -94,7 +95,7 @@ class Protocol(BaseCallback):
         steps = max(self.recipe.budget - model.num_timesteps, 0) if by_steps else 2**62
         options = {"reset_num_timesteps": False} if model.num_timesteps else {}
         try:
-            with suppress(_Stop):
+            with suppress(_Stop), self._clock.running():
                 model.learn(steps, callback=self, log_interval=None, **options)  # type: ignore[arg-type]
         finally:
             vars(model).update(self._as_if_ended())
@@ -127,14 +128,13 @@ class Protocol(BaseCallback):
 
     def _take_checkpoint(self) -> None:
         """Before the waiting episodes are tested, since a last one is tested where another might not be."""
-        self.cpu_seconds = time.thread_time() - self._clock_origin
-        with self._saveable():
+        self.cpu_seconds = self._clock.seconds
+        with self._saveable(), self._clock.stopped():
             content = resuming.frozen(self.model)
-        self._can_go_on = content is not None
-        made = self.model.num_timesteps if self.recipe.unit == "steps" else self.episodes + 1
-        state = {name: getattr(self, name) for name in _STATE}
-        self.checkpoint = content and pickle.dumps((self.recipe.lineage, min(made, self.recipe.budget), state, content))
-        self._clock_origin = time.thread_time() - self.cpu_seconds
+            self._can_go_on = content is not None
+            made = self.model.num_timesteps if self.recipe.unit == "steps" else self.episodes + 1
+            head = self.recipe.lineage, min(made, self.recipe.budget), {name: getattr(self, name) for name in _STATE}
+            self.checkpoint = content and pickle.dumps((*head, content))
 
     def _keep_last_checkpoint(self) -> None:
         largest = SMALL_CHECKPOINT if self.leg.keeps == "small" else math.inf
@@ -189,10 +189,13 @@ class Protocol(BaseCallback):
         return True
 
     def _settle(self, final: bool = False) -> None:
-        """Test the episodes that wait, and write their rows."""
+        with self._clock.stopped():
+            self._write_rows(final)
+
+    def _write_rows(self, final: bool) -> None:
+        """Those of the episodes that wait, each with its test if one is due."""
         budget, by_episodes = self.recipe.budget, self.recipe.unit == "episodes"
-        paused = time.thread_time()
-        cpu_seconds = round(paused - self._clock_origin, 4)
+        cpu_seconds = round(self._clock.seconds, 4)
         while self._waiting:
             step, train_return, train_length = self._waiting.pop(0)
             episode = self.episodes + 1
@@ -210,4 +213,3 @@ class Protocol(BaseCallback):
             if last and by_episodes:
                 raise _Stop
         self.on_progress(min(1.0, (self.episodes if by_episodes else self.num_timesteps) / budget))
-        self._clock_origin += time.thread_time() - paused
