@@ -2,7 +2,7 @@ title: PeNFAC with its Zoo entry on Walker2d-v5
 env: Walker2d-v5
 steps: 1_000_000
 seeds: 5
-first_seed: 1000
+first_seed: 2000
 test_every: 20
 runs:
   PeNFAC: {algo: penfac}

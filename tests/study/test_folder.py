@@ -42,7 +42,7 @@ def test_only_new_work_is_done(tmp_path):
     [
         ({"runs": {"A": CACLA | {"learning_rate": 0.02}}}, "learning_rate was 0.01, is now 0.02"),
         ({"runs": {"A": CACLA | {"policy_kwargs": {"net_arch": [5]}}}}, r"net_arch was \[4\], is now \[5\]"),
-        ({"episodes": 7}, "episodes was 6, is now 7"),
+        ({"episodes": 5}, "can't be shortened from 6 episodes"),
         ({"test_every": 2}, "test_every was 1"),
         ({"env_kwargs": {"noisy": True}}, "noisy was not set"),
         ({"env": "Pendulum-v1", "runs": {"B": CACLA}}, "holds a study of StudyToy-v0"),
@@ -91,7 +91,7 @@ def test_a_run_that_only_failed_may_be_corrected(tmp_path):
 def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, monkeypatch):
     plan = plan_of(tmp_path)
     unbroken = contents(trained(plan, tmp_path / "unbroken", by_seed)[0].path)
-    for room in range(8):  # The plan, the settings, and three files for each of two seeds.
+    for room in range(9):  # The plan twice, the settings, and three files for each of two seeds.
         writes, out = itertools.count(), tmp_path / str(room)
 
         def fsync(_, writes=writes, room=room):
@@ -101,7 +101,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):  # noqa: PT012
             patch.setattr(os, "fsync", fsync)
             trained(plan, out, by_seed)
-        assert trained(plan, out, by_seed)[1] == [("A", 0), ("A", 1)][room >= 5 :]
+        assert trained(plan, out, by_seed)[1] == [("A", 0), ("A", 1)][room >= 6 :]
         assert contents(out) == unbroken
 
 

@@ -49,7 +49,7 @@ def test_a_test_is_on_the_models_stage_and_the_report_shows_it(tmp_path, monkeyp
     (home,) = (tmp_path / "out" / "runs").iterdir()
     assert pd.read_csv(home / "seed-0.csv")["test_return"].tolist() == [min(each / 8, 1) for each in range(1, 11)]
     assert json.loads((home / "seed-0.json").read_text())["growth"]["prize"][-2:] == [[7, 7, 0.87], [8, 8, 1]]
-    assert "growth of prize" in (tmp_path / "out" / "figures" / "steps.svg").read_text()
+    assert "growth: prize" in (tmp_path / "out" / "figures" / "steps.svg").read_text()
 
 
 @pytest.mark.slow

@@ -13,8 +13,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from devrl_sb3 import NFAC
 from devrl_sb3.config.building import algorithm_class
+from devrl_sb3.randomness import own_randomness
 from devrl_sb3.study.errors import StudyError
-from devrl_sb3.study.run import protocol
 from devrl_sb3.study.run.job import run_job
 from devrl_sb3.study.run.tester import Tester
 from devrl_sb3.study.spec.environments import training_env
@@ -52,7 +52,7 @@ def weights(model):
 def test_testing_never_changes_what_is_learned(tmp_path, run):
     recipe = recipe_of(tmp_path, run, episodes=None, steps=32, env_kwargs={"noisy": True})
     outcome = run_job(recipe, seed=3)
-    with protocol.own_randomness(3):
+    with own_randomness(3):
         untested = build_model(recipe, training_env(recipe, []), seed=3).learn(32)
     assert outcome.record.learned
     np.testing.assert_array_equal(weights(model_of(recipe, outcome)), weights(untested))

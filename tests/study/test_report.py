@@ -138,7 +138,10 @@ def test_unlocks_are_marked_at_the_median_on_every_axis(tmp_path):
     folder, (result,) = filled(tmp_path, {"A": seeds})
     for axis, expected in (("episodes", 3), ("steps", 30), ("cpu_seconds", 0.3)):
         panel = learning_curves(folder.plan(), [(result, "red")], axis).axes[0]
-        assert [(text.get_text(), text.xy[0]) for text in panel.texts] == [("foot", pytest.approx(expected))]
+        (name,), _, mark, quartiles = panel.texts, *panel.lines
+        assert name.get_text() == "foot"
+        assert [mark.get_xdata()[0], name.get_position()[0] * panel.get_xlim()[1]] == pytest.approx([expected] * 2)
+        assert quartiles.get_xdata() == pytest.approx(np.array([2.5, 5.5]) * expected / 3)
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +181,7 @@ def test_the_page_is_self_contained_and_names_stay_text(awkward):
     assert len(images) == 4
     for image in images:
         assert all(name in "".join(image.itertext()) for name in NAMES)
-    assert [path.read_bytes()[:4] for path in awkward.glob("figures/*.pdf")] == [b"%PDF"] * 4
+    assert [path.read_bytes()[:4] for path in awkward.glob("figures/*.pdf")] == [b"%PDF"] * 5
 
 
 def test_names_stay_text_in_a_spreadsheet(awkward):
