@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numba.extending import register_jitable
 
 from devrl_envs import arguments
 from devrl_envs.base import HEIGHT, WIDTH, BodyEnv, Observation, Outcome, Vector, load_spec
@@ -16,14 +17,20 @@ LARGEST_FRAME_SKIP = 10_000
 TURN = 2 * math.pi
 
 
+@register_jitable
+def tip_height(body: Any) -> float:
+    """From 0, hanging, to 1, upright."""
+    first, second = body.qpos[0], body.qpos[1]
+    return (2.0 - math.cos(first) - math.cos(first + second)) / 4.0
+
+
 @kernel
 def advance(body: Any, action: Vector, terms: Vector) -> Outcome:
     apply_action(body, action)
     decisions, highest, success = body.tally[0] + 1, body.tally[1], False
     for _ in range(body.frame_skip):
         simulate(body, 1)
-        first, second = body.qpos[0], body.qpos[1]
-        height = (2.0 - math.cos(first) - math.cos(first + second)) / 4.0
+        height = tip_height(body)
         highest, success = max(highest, height), height > GOAL_HEIGHT
         if success:
             break
@@ -41,6 +48,17 @@ def observe(body: Any, observation: Observation) -> None:
         angle = np.fmod(body.qpos[joint], TURN)
         observation[2 * joint] = angle - math.copysign(TURN, angle) if abs(angle) > math.pi else angle
         observation[2 * joint + 1] = body.qvel[joint]
+
+
+def observation_space() -> gym.spaces.Box:
+    bound = np.array([np.pi, np.inf, np.pi, np.inf])
+    return gym.spaces.Box(-bound, bound, dtype=np.float64)
+
+
+def typed_info(env: BodyEnv) -> dict[str, Any]:
+    """The `info` of a body whose terms are not all floats. The others are spared its cost."""
+    terms = zip(BodyEnv.info(env).items(), env.info_layout[1], strict=True)
+    return {name: kind(term) for (name, term), kind in terms}
 
 
 class AcrobotEnv(BodyEnv):
@@ -92,10 +110,6 @@ class AcrobotEnv(BodyEnv):
     ) -> None:
         frame_skip = arguments.count("frame_skip", frame_skip, LARGEST_FRAME_SKIP)
         super().__init__(load_spec("acrobot.xml"), frame_skip, 4, reset_noise_scale, render_mode, width, height)
-        bound = np.array([np.pi, np.inf, np.pi, np.inf])
-        self.observation_space = gym.spaces.Box(-bound, bound, dtype=np.float64)
+        self.observation_space = observation_space()
 
-    def info(self) -> dict[str, Any]:
-        info = super().info()
-        info["is_success"] = bool(info["is_success"])
-        return info
+    info = typed_info

@@ -1,4 +1,4 @@
-"""What the four bodies share: the model, Gymnasium's `step`, copying, and the way to the renderer."""
+"""What our bodies share: the model, Gymnasium's `step`, copying, and the way to the renderer."""
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -140,7 +140,8 @@ class BodyEnv(gym.Env[Observation, ArrayLike]):
         self._choose_advance()
         self._start_episode()
         if scale := self._reset_noise_scale:
-            self.data.qvel[:], offsets = self.np_random.uniform(-scale, scale, (2, self.model.nv))
+            rates, offsets = self.np_random.uniform(-scale, scale, (2, self.model.nv))
+            self.data.qvel += rates
             mujoco.mj_integratePos(self.model, self.data.qpos, offsets, 1)  # A sum would not keep a quaternion one.
         mujoco.mj_forward(self.model, self.data)
         self._needs_reset = False

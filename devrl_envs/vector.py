@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from numba.extending import register_jitable
 
 from devrl_common.structs import Kernel
-from devrl_envs import ENV_IDS, arguments
+from devrl_envs import EARLY_ENV_IDS, ENV_IDS, arguments
 from devrl_envs.group import BodyGroup, advance_member
 from devrl_envs.physics import kernel
 
@@ -160,3 +160,4 @@ _advance_on_threads = kernel(_advance_all, parallel=True)
 
 # A registration names these as text, so that it can be stored as JSON.
 CartPoleVector, AcrobotVector, HalfCheetahVector, HumanoidVector = (partial(BodyVectorEnv, each) for each in ENV_IDS)
+EarlyCartPoleVector, EarlyAcrobotVector = (partial(BodyVectorEnv, each) for each in EARLY_ENV_IDS)

@@ -1,6 +1,6 @@
-<!-- The solver settings and the scenery of all four bodies. -->
+<!-- The solver settings and the scenery of all bodies. -->
 <mujoco>
-  <!-- With no damping anywhere, this semi-implicit Euler takes the same steps as `implicitfast`, for less work. -->
+  <!-- With no damping, this semi-implicit Euler takes the same steps as `implicitfast`, for less work. -->
   <option gravity="0 0 -9.81" integrator="Euler" cone="pyramidal">
     <!-- A diverged state must stay as it is, to be reported. Islands and the midphase only cost time on one small body. -->
     <flag autoreset="disable" island="disable" midphase="disable"/>

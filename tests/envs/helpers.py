@@ -2,6 +2,7 @@ import copy
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import mujoco
@@ -9,7 +10,7 @@ import numpy as np
 
 import devrl_envs  # noqa: F401
 
-BODIES = ["CartPole", "Acrobot", "HalfCheetah", "Humanoid"]
+BODIES = ["CartPole", "Acrobot", "HalfCheetah", "Humanoid", "EarlyCartPole", "EarlyAcrobot"]
 
 
 def make(body, **kwargs):
@@ -28,6 +29,13 @@ def play(env, policy):
     while not any(transitions[-1][2:4]):
         transitions.append(env.step(policy(transitions[-1][0])))
     return transitions
+
+
+def recorded_episodes(body):
+    """Of the author's simulator. A row has the episode, the step, the action, and the observation after it."""
+    path = Path(__file__).parent / "reference" / f"{body.lower().replace('early', 'early_')}_ode.csv"
+    rows = np.genfromtxt(path, delimiter=",", skip_header=1)
+    return np.split(rows, np.flatnonzero(rows[:, 1] == 0)[1:])
 
 
 def idle(env):

@@ -15,15 +15,15 @@ from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-import devrl_envs
-from devrl_envs import ENV_IDS, DivergenceError
+from devrl_envs import EARLY_ENV_IDS, ENV_IDS, DivergenceError
 from tests.envs.helpers import BODIES, full_state, make, random_actions
 
 every_body = pytest.mark.parametrize("body", BODIES)
 
 
-def test_the_four_ids():
-    assert list(ENV_IDS) == [f"DevRL/{body}-v0" for body in BODIES]
+def test_the_ids():
+    assert len(ENV_IDS) == 4
+    assert list(ENV_IDS + EARLY_ENV_IDS) == [f"DevRL/{body}-v0" for body in BODIES]
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,8 @@ def test_the_four_ids():
         ("Acrobot", 4, 1, 0.01, 20, 75, 5),
         ("HalfCheetah", 18, 6, 0.01, 5, 200, 20),
         ("Humanoid", 45, 17, 0.003, 5, 1000, 67),
+        ("EarlyCartPole", 4, 1, 0.01, 1, 500, 100),
+        ("EarlyAcrobot", 4, 1, 0.01, 35, 15, 3),
     ],
 )
 def test_sizes_and_clocks(body, observations, actions, physics_step, frame_skip, decisions, fps):
@@ -86,9 +88,9 @@ def test_a_seed_repeats_an_episode(body):
 
 
 @every_body
-def test_only_cartpole_starts_at_random(body):
+def test_only_the_cartpoles_start_at_random(body):
     env = make(body)
-    assert np.array_equal(env.reset(seed=1)[0], env.reset(seed=2)[0]) == (body != "CartPole")
+    assert np.array_equal(env.reset(seed=1)[0], env.reset(seed=2)[0]) == ("CartPole" not in body)
 
 
 @every_body
@@ -189,7 +191,7 @@ def test_a_bad_state_is_refused_and_changes_nothing(body):
 @every_body
 def test_set_state_alone_decides_what_follows(body):
     fresh, used = make(body), make(body)
-    *warm_up, action = random_actions(used, 16)
+    *warm_up, action = random_actions(used, 14)
     for earlier in warm_up:
         used.step(earlier)
     state = used.unwrapped.data.qpos.copy(), used.unwrapped.data.qvel.copy()
@@ -312,7 +314,7 @@ def test_100_000_decisions_stay_sound(body, kind):
             env.reset()
 
 
-@pytest.mark.parametrize("env_id", devrl_envs.ENV_IDS)
+@pytest.mark.parametrize("env_id", ENV_IDS + EARLY_ENV_IDS)
 @pytest.mark.parametrize("argument", ["frame_skip", "spec", "xml_file"])
 def test_an_argument_that_a_body_does_not_take_is_named(env_id, argument):
     if (env_id, argument) == ("DevRL/Acrobot-v0", "frame_skip"):
@@ -322,7 +324,7 @@ def test_an_argument_that_a_body_does_not_take_is_named(env_id, argument):
             gym.make(env_id, **{argument: 2})
 
 
-@pytest.mark.parametrize("env_id", devrl_envs.ENV_IDS)
+@pytest.mark.parametrize("env_id", ENV_IDS + EARLY_ENV_IDS)
 def test_reset_noise_moves_the_whole_start_by_at_most_its_scale(env_id):
     plain, noisy = (gym.make(env_id, reset_noise_scale=scale).unwrapped for scale in (0, 0.05))
     offsets = []

@@ -1,13 +1,11 @@
 """CartPole and Acrobot, against the author's simulators and against their equations of motion."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.envs.helpers import idle, make, play
+from tests.envs.helpers import idle, make, play, recorded_episodes
 
 G = 9.81
 
@@ -17,9 +15,9 @@ G = 9.81
     [("CartPole", 15, 0.005, 0.05), ("Acrobot", 25, 0.01, 0.03)],
 )
 def test_follows_the_original_simulator(body, decisions, position_tolerance, rate_tolerance):
-    path = Path(__file__).parent / "reference" / f"{body.lower()}_ode.csv"
-    env = make(body)
-    for start, *rows in np.genfromtxt(path, delimiter=",", skip_header=1).reshape(6, 1 + decisions, 7):
+    env, episodes = make(body), recorded_episodes(body)
+    assert [len(each) for each in episodes] == [1 + decisions] * 6
+    for start, *rows in episodes:
         env.reset()
         env.unwrapped.set_state(start[3::2], start[4::2])
         for row in rows:
