@@ -35,6 +35,7 @@ class NFAC(Agent):
     :param critic_iterations: K, how many times the critic's targets are computed anew.
     :param critic_steps: optimiser steps on each set of targets.
     :param actor_steps: optimiser steps of the actor.
+    :param hold_other_states: over those steps, hold the actor at its earlier output where it has no better action.
     :param actor_rule: select actions by the sign of the λ-advantage (``"gae"``) or of δ (``"td"``), or weight all of
         them by the full return's advantage (``"a3c"``).
     :param reset_critic: draw the critic's weights anew each time that the targets have been computed.
@@ -54,6 +55,7 @@ class NFAC(Agent):
     critic_iterations: Count = 15
     critic_steps: Count = 1
     actor_steps: Count = 8
+    hold_other_states: bool = True
     actor_rule: Literal["gae", "td", "a3c"] = "gae"
     reset_critic: bool = False
     critic_first: bool = False
@@ -112,11 +114,9 @@ def _train_actor(nets: Any, batch: Episodes, settings: Any) -> None:
     proposed, better = nets.actor.forward(batch.obs), advantages > 0
     if settings.actor_rule == "a3c":
         targets, weights = batch.action, advantages
-    elif better.any():  # The other states are held at the actor's present output.
-        targets, weights = (
-            select_rows(better, batch.action, proposed),
-            select_rows(better, weights, np.ones_like(weights)),
-        )
+    elif better.any():
+        targets = select_rows(better, batch.action, proposed)
+        weights = select_rows(better, weights, np.full_like(weights, settings.hold_other_states))
     else:
         return
     for step in range(settings.actor_steps):

@@ -17,6 +17,7 @@ from devrl_sb3.study.spec import catalogue
 from devrl_sb3.study.spec.schema import FirstSeed, Length, Score, parse
 
 if TYPE_CHECKING:
+    from devrl_sb3.study.report.claims import Ruling
     from devrl_sb3.study.report.findings import Findings
 
 SEEDS_LOST, REFUSED, STOPPED, INTERRUPTED = 1, 2, 3, 130
@@ -128,7 +129,7 @@ def _described(study: Study, out: Path | None) -> str:
     plan, *others = study.plans
     head = study.cost(out) | ({"cautions": cautions} if (cautions := study.cautions()) else {})
     head |= plan.model_dump(include={"measure", "score", "lower_is_better"})
-    head |= plan.model_dump(mode="json", include={"pairs", "margin", "looks"}, exclude_defaults=True)
+    head |= plan.model_dump(mode="json", include={"pairs", "margin", "looks", "claims"}, exclude_defaults=True)
     runs = {
         f"{run.name} on {each.env}" if others else run.name: {"first_seed": run.first_seed, "seeds": run.seed_count}
         | ({"most_seeds": run.most_seeds} if run.most_seeds else {})
@@ -162,10 +163,25 @@ def _print_scores(findings: "Findings") -> None:
     print(f"Interquartile mean of the {score_name(plan)}:")
     for result in findings.main:
         print("  {:>8}  {}{}".format(*_parts(result.estimate, result.label)))
-    for pair in findings.pairs if plan.pairs or plan.looks else ():
+    for pair in findings.pairs if plan.pairs or (plan.looks and not plan.claims) else ():
         verdict = f"the same within {plan.margin:g}" if pair.verdict == "the same" else pair.verdict
         value, _, interval = _parts(pair.difference, "")
         print(f"{pair.first.label} against {pair.second.label}: {verdict}. The difference is {value}{interval}.")
+    if findings.rulings:
+        print("Claims:")
+    for ruling in findings.rulings:
+        print(f"  {ruling.name}: {ruling.verdict}.{_evidence(ruling)}")
+
+
+def _evidence(ruling: "Ruling") -> str:
+    from devrl_sb3.study.report.figures import number
+
+    if (pair := ruling.pair) is None:
+        return ""
+    scores, plain = (" against ".join(map(number, each.centres)) if each else "" for each in (pair, ruling.plain))
+    value, _, interval = _parts(pair.difference, "")
+    seeds = " and ".join(map(str, dict.fromkeys(pair.seeds)))
+    return f" {scores} on {seeds} seeds, a difference of {value}{interval}{f'; {plain} undiscounted' * bool(plain)}."
 
 
 def _parts(estimate: Any, label: str) -> tuple[str, str, str]:

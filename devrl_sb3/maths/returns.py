@@ -102,6 +102,15 @@ def add_rewards(totals: np.ndarray, rewards: np.ndarray) -> None:
 
 
 @jit_in_place
+def add_discounted_rewards(totals: np.ndarray, discounts: np.ndarray, rewards: np.ndarray, gamma: float) -> None:
+    """As `add_rewards`. ``discounts`` holds the weight of each environment's next reward, and moves on too."""
+    for i in range(len(rewards)):
+        env = i % len(totals)
+        totals[env] += discounts[env] * rewards[i]
+        discounts[env] *= gamma
+
+
+@jit_in_place
 def track_returns(
     returns: np.ndarray, moments: np.ndarray, rewards: np.ndarray, dones: np.ndarray, gamma: float
 ) -> float:

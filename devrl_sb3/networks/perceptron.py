@@ -16,7 +16,7 @@ from devrl_sb3.networks.flattener import ObservationFlattener
 from devrl_sb3.networks.normalizer import Normalizer
 
 Role = Literal["actor", "v", "q"]
-WeightInit = Literal["normal", "fan_in"]
+WeightInit = Literal["normal", "fan_in", "wide"]
 THESIS_WEIGHT_SPREAD = 0.01
 
 
@@ -118,6 +118,8 @@ class Perceptron(nn.Module):
             by_fan_in = self.weight_init == "fan_in" and linear is not self.dense[-1]
             spreads[linear.weight] = math.sqrt(2 / linear.in_features) if by_fan_in else THESIS_WEIGHT_SPREAD
             spreads[linear.bias] = THESIS_WEIGHT_SPREAD
+            if self.weight_init == "wide":  # Annex A.4, which counts the bias among the inputs.
+                spreads |= dict.fromkeys(linear.parameters(), math.sqrt(linear.in_features + 1) / 2)
         return spreads
 
     def draw_weights(self, rng: np.random.Generator) -> None:

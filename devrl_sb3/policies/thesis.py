@@ -43,7 +43,7 @@ class MlpPolicy(DevelopingPolicy):
     :param net_arch: the hidden sizes of both networks, or ``{"pi": [...], "vf": [...]}`` (``"qf"`` means ``"vf"``).
     :param activation_fn: of the hidden layers, by name or class.
     :param output_activation: of the actor.
-    :param weight_init: N(0, 0.01²) everywhere, or He's N(0, 2 / fan-in) in the hidden layers.
+    :param weight_init: N(0, 0.01²) everywhere, He's N(0, 2 / fan-in) in the hidden layers, or N(0, (fan-in + 1) / 4).
     :param optimizer_class: by name or class. Adam and Rprop get the thesis's constants.
     :param adam_beta1: Adam's β₁, its momentum.
     :param adam_beta2: Adam's β₂, which sets how long it remembers a large gradient.

@@ -51,7 +51,8 @@ class Study:
         """The comparisons that could never get a verdict."""
         from devrl_sb3.study.sequential import can_tell
 
-        plan, pairs = self.plans[0], self.plans[0].pairs_to_judge()
+        plan = self.plans[0]
+        pairs = [(claim.run, claim.against) for claim in plan.claims.values()] or plan.pairs_to_judge()
         looks = {pair: plan.looks_of(pair) for pair in pairs}
         # Under Holm's correction too, the first pair to be told apart has its share of the level and no more.
         cases = {(*each[-1], len(each) * len(pairs)) for each in looks.values()}
@@ -60,7 +61,9 @@ class Study:
         if not named:
             return []
         listed = "; ".join(named[:5]) + "; and others" * (len(named) > 5)
-        advice = "Give them more" + ", or name the pairs that matter in `compare`" * (len(pairs) > 1)
+        advice = "Give them more" + ", or name the pairs that matter in `compare`" * (
+            len(pairs) > 1 and not plan.claims
+        )
         return [f"However far apart they are, these have too few seeds for a verdict: {listed}. {advice}."]
 
     def cost(self, out: str | Path | None = None) -> dict[str, Any]:

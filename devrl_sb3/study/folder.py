@@ -21,7 +21,8 @@ from devrl_sb3.study.outcome import COLUMNS, Outcome, Record
 from devrl_sb3.study.spec.plan import FORMAT, Plan, Recipe, Run
 from devrl_sb3.training.migrations import ONCE_FIXED
 
-_OUR_NAMES = ("runs", "figures", "report.html", "curves.csv", "summary.csv", "seeds.csv", "comparisons.csv", "tasks")
+_TABLES = ("curves", "summary", "seeds", "comparisons", "claims")
+_OUR_NAMES = ("runs", "figures", "tasks", "report.html", *(f"{name}.csv" for name in _TABLES))
 _CHECKPOINT = ".checkpoint"
 
 Model = TypeVar("Model", bound=BaseModel)

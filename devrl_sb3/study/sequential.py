@@ -13,7 +13,7 @@ import numpy as np
 from devrl_sb3.study import statistics
 from devrl_sb3.study.statistics import INTERVAL_SEEDS, LEVEL, VERDICT_SEEDS, Estimate
 
-Verdict = Literal["better", "worse", "the same", "too few seeds to tell", "seeds failed"]
+Verdict = Literal["better", "worse", "the same", "no better", "too few seeds to tell", "seeds failed"]
 UNDECIDED: Verdict = "too few seeds to tell"
 
 #: From one look to the next the seeds grow by about this factor. More looks would each have to be stricter.
@@ -39,12 +39,18 @@ def rounds(most: int) -> list[int]:
     return _growing(min(2, most), most, ROUND_GROWTH)
 
 
-def judge(first: np.ndarray, second: np.ndarray, tests: int, margin: float | None) -> Judgement:
-    """One of so many ``tests``, among which the level is shared equally. A seed that was lost scores −∞."""
+def judge(
+    first: np.ndarray, second: np.ndarray, tests: int, margin: float | None, one_sided: bool = False
+) -> Judgement:
+    """One of so many ``tests``, among which the level is shared equally. A seed that was lost scores −∞.
+
+    If it is ``one_sided``, a first run that is surely not ahead by the margin is "no better", however far behind.
+    """
     level, seeds = 1 - (1 - LEVEL) / tests, min(len(first), len(second))
     p_value, gap = min(statistics.rank_test(first, second) * tests, 1.0), difference(first, second, level)
-    if margin is not None and statistics.has_seeds_for(seeds, level) and -margin < gap.low <= gap.high < margin:
-        return Judgement("the same", p_value, gap)
+    is_under_margin = margin is not None and statistics.has_seeds_for(seeds, level) and gap.high < margin
+    if margin is not None and is_under_margin and (one_sided or -margin < gap.low):
+        return Judgement("no better" if one_sided else "the same", p_value, gap)
     if seeds >= VERDICT_SEEDS and p_value < 1 - LEVEL:
         is_better = statistics.probability_of_beating(first, second).value > 0.5
         return Judgement("better" if is_better else "worse", p_value, gap)

@@ -54,6 +54,7 @@ def combine(sources: Sequence[Folder], folder: Folder) -> None:
         "runs": runs,
         "searches": [],
         "pairs": None,
+        "claims": {},
         "looks": [],
     }
     anew |= {"description": stopped if any(plan.looks for plan in plans) else "", "figure": FigureChoices()}

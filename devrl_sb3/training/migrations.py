@@ -18,6 +18,8 @@ ONCE_FIXED: dict[str, Any] = {
     "max_grad_norm": None,
     "typical_return": 1.0,
     "noise_correlation": 0.0,
+    "hold_other_states": True,
+    "gamma": 1.0,  # Of the searches.
     # Of ThesisDDPG.
     "n_steps": 1,
     "train_freq": 1,

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from devrl_sb3.settings import Fraction
 from devrl_sb3.training import registry
 from devrl_sb3.training.base_agent import BaseAgent
 from devrl_sb3.training.behaviour import Behaviour
@@ -27,7 +28,12 @@ _FOR_GRADIENTS = (
 
 
 class Search(BaseAgent):
-    """A subclass proposes weights in ``ask``, and hears their returns in ``tell``. It draws from ``rng``."""
+    """A subclass proposes weights in ``ask``, and hears their returns in ``tell``. It draws from ``rng``.
+
+    :param gamma: the discount of the return that scores a candidate.
+    """
+
+    gamma: Fraction = 1.0
 
     #: Raised when the same settings come to give other runs, so that no study pools the two kinds.
     revision: ClassVar[int] = 2
@@ -35,6 +41,7 @@ class Search(BaseAgent):
     ranks_generations: ClassVar[bool] = False
     search_space: ClassVar[registry.SearchSpace] = registry.DIRECT_SPACE
     feed = Tournament()
+    fixed_settings = BaseAgent.fixed_settings | {"gamma"}  # Scores of two kinds can't be ranked together.
 
     @property
     def rng(self) -> np.random.Generator:

@@ -114,6 +114,13 @@ def test_the_reward_scale_and_both_schedules_apply(run):
         (TERMINATED, {"actor_rule": "a3c"}, (0.43375, -0.04125), (0.073, -0.017)),
         # The second step holds the first state at 0.1, so its errors are (0.06, −0.1).
         (TRUNCATED, {"actor_rule": "td", "actor_steps": 2}, (0.525625, 0.013125), (0.154, 0.024)),
+        # Left out, that state has no error.
+        (
+            TRUNCATED,
+            {"actor_rule": "td", "actor_steps": 2, "hold_other_states": False},
+            (0.525625, 0.013125),
+            (0.16, 0.03),
+        ),
         # After one step of the critic, A = (−0.00278125, 0.230625).
         (TRUNCATED, {"critic_first": True}, (0.525625, 0.013125), (0.14, 0.02)),
         (TRUNCATED, {"critic_iterations": 2}, (0.5485484375, 0.0245171875), (0.16, 0.04)),

@@ -189,3 +189,14 @@ def test_the_cheetahs_covariance_is_not_decomposed_every_generation_nor_saved_wi
     model.learn(90).save(tmp_path / "model")
     assert (model._strategy.countiter, model._strategy.sm.count_eigen) == (3, 0)
     assert (tmp_path / "model.zip").stat().st_size < 100_000
+
+
+@searches
+@pytest.mark.parametrize("n_envs", [1, 3])
+def test_a_candidate_is_scored_by_its_discounted_return(name, n_envs):
+    def best_return(gamma):
+        """Every step of a candidate has the same reward, so that the discount changes no ranking."""
+        env = make_vec_env(Target, n_envs, env_kwargs={"length": 3})
+        return small(name, env, gamma=gamma).learn(300).best_return
+
+    assert best_return(0.5) == pytest.approx(best_return(1) * (1 + 0.5 + 0.25) / 3)

@@ -106,3 +106,10 @@ def test_an_unsupported_observation_space_is_refused():
 def test_a_policy_without_developmental_layers_is_refused(cls):
     with pytest.raises(ValueError, match="policy should"):
         cls(ActorCriticPolicy, gym.make("Pendulum-v1"))
+
+
+def test_wide_weights_grow_with_the_fan_in():
+    actor = small("NFAC", policy_kwargs={"net_arch": [399, 399], "weight_init": "wide"}).policy.actor
+    first, second, last = actor.dense
+    spreads = [each.std().item() for each in (first.weight, first.bias, second.weight, last.weight)]
+    assert spreads == pytest.approx([5**0.5 / 2] * 2 + [10] * 2, rel=0.1)

@@ -1,16 +1,18 @@
 """The thesis's studies."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from devrl_sb3.cli import study as command
 from devrl_sb3.config.reading import read
+from devrl_sb3.study import Study
 from devrl_sb3.study.spec import catalogue
 from devrl_sb3.study.spec.grid import Grid
 from devrl_sb3.study.spec.planning import MAX_JOBS, Overrides, load_plan
-from devrl_sb3.study.spec.schema import parse
+from devrl_sb3.study.spec.schema import parse, seed_limits
 from tests.study.helpers import InProcess
 
 STUDIES = {name: path for name, path in catalogue.shipped().items() if name.startswith(("figure-", "grid-"))}
@@ -36,8 +38,9 @@ def test_every_experiment_is_listed_and_documented(capsys):
 @pytest.mark.parametrize("name", STUDIES)
 def test_no_learning_setting_is_left_to_a_default(name):
     study = parse(read(STUDIES[name]).data)
+    _, most_seeds = seed_limits(study.seeds)
     assert {study.base_of(run) for run in study.runs.values()} == {"none"}
-    assert sum(Grid(run.settings, run.grid).count() + 1 for run in study.runs.values()) * study.seeds <= MAX_JOBS
+    assert sum(Grid(run.settings, run.grid).count() + 1 for run in study.runs.values()) * most_seeds <= MAX_JOBS
     for run in load_plan(STUDIES[name], Overrides(episodes=1)).runs:
         unused = FOR_GRADIENTS if run.recipe.algo in ("cmaes", "random_search") else set()
         assert run.recipe.defaults.keys() <= HARMLESS
@@ -49,6 +52,23 @@ def test_adams_gradients_are_clipped_as_in_the_authors_program(name):
     for run in load_plan(STUDIES[name], Overrides(episodes=1)).runs:
         if "max_grad_norm" in (settings := run.recipe.settings):
             assert settings["max_grad_norm"] == (10 if settings["policy_kwargs"]["optimizer_class"] == "adam" else None)
+
+
+@pytest.mark.parametrize("name", [name for name in STUDIES if name.startswith("figure")])
+def test_a_figure_states_claims_that_its_seeds_could_settle(name):
+    study = Study.load(name)
+    (plan,) = study.plans
+    assert plan.claims
+    assert not study.cautions()
+    assert "discounted" in plan.measure or "length" in plan.measure
+    assert all(run.recipe.settings["gamma"] < 1 for run in plan.runs)
+
+
+def test_figures_can_share_the_runs_that_they_have_in_common():
+    uses = Counter(
+        run.recipe.lineage for name in ("4.2", "4.6", "4.8", "6.8") for run in load_plan(STUDIES[f"figure-{name}"]).runs
+    )
+    assert [count for _, count in uses.most_common(4)] == [3, 2, 2, 1]  # NFAC(λ), CACLA and CMA-ES.
 
 
 def test_figure_6_8_is_annex_a5():

@@ -3,11 +3,22 @@ description: >-
   The thesis finds that CACLA is best, and that all beat random search. Settings from annex A.2.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 50
+seeds: {min: 10, max: 50}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: best
 base: none
+margin: 20
+
+claims:
+  CACLA beats DAC: {run: CACLA, against: DAC}
+  CACLA beats SAC: {run: CACLA, against: SAC}
+  CACLA beats CMA-ES: {run: CACLA, against: CMA-ES}
+  CACLA beats random search: {run: CACLA, against: Random search}
+  DAC beats random search: {run: DAC, against: Random search}
+  SAC beats random search: {run: SAC, against: Random search}
+  CMA-ES beats random search: {run: CMA-ES, against: Random search}
 
 anchors:
   networks: &networks
@@ -56,11 +67,13 @@ runs:
     n_draws: 10
   CMA-ES:
     algo: cmaes
+    gamma: 0.99
     population_size: 25
     sigma: 0.3
     diagonal: false
     policy_kwargs: {net_arch: [50, 25], activation_fn: leaky_relu, output_activation: tanh, weight_init: normal}
   Random search:
     algo: random_search
+    gamma: 0.99
     sigma: 0.3
     policy_kwargs: {net_arch: [50, 25], activation_fn: leaky_relu, output_activation: tanh, weight_init: normal}

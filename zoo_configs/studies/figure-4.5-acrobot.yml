@@ -1,23 +1,28 @@
 title: "Figure 4.5: NFAC(0) and CACLA on Acrobot"
 description: >-
-  The thesis finds that NFAC needs fewer episodes. Settings from annex A.4. The thesis ran this on an older version
-  of the environment, which it does not specify; here it runs on ours.
-env: DevRL/Acrobot-v0
-episodes: 30_000
+  The thesis finds that NFAC needs fewer episodes. Settings from annex A.4, and from the author's program.
+env: DevRL/EarlyAcrobot-v0
+episodes: 1000
 seeds: 150
-test_every: 1
+first_seed: 5000
+test_every: 100  # The figure plots training episodes.
 measure: train_length
 score: best
 lower_is_better: true
-env_kwargs: {frame_skip: 35}
 base: none
+margin: 0.5
+
+claims:
+  NFAC reaches the goal in fewer episodes:
+    {run: NFAC(0), against: CACLA, measure: train_return, score: until_threshold, threshold: 1e-9, margin: 50}
+  NFAC finds a quicker swing-up: {run: NFAC(0), against: CACLA}
 
 anchors:
   networks: &networks
     net_arch: {pi: [5], vf: [10]}
     activation_fn: lecun_tanh
     output_activation: tanh
-    weight_init: fan_in
+    weight_init: wide
     optimizer_class: sgd
     adam_beta1: 0
     adam_beta2: 0.999
@@ -43,14 +48,17 @@ runs:
   NFAC(0):
     <<: *learner
     algo: nfac
+    epsilon: 0.05  # His program forces this.
     learning_rate: 0.1
     critic_learning_rate: 0.1
     gae_lambda: 0
-    critic_iterations: 20
-    critic_steps: 1
-    actor_steps: 1
+    # Guesses. The author's library fitted until its error stopped falling.
+    critic_iterations: 10
+    critic_steps: 10
+    actor_steps: 50
+    hold_other_states: false  # A guess: his example settings leave them out, and his paper holds them.
     actor_rule: gae
-    reset_critic: false
+    reset_critic: true  # A guess.
     critic_first: false
     error_clip: null
     n_steps: 1000
@@ -61,7 +69,7 @@ runs:
       <<: *networks
       net_arch: {pi: [5], vf: [25]}
       optimizer_class: rprop
-      optimizer_kwargs: {etas: [0.5, 1.2], step_sizes: [0, 50]}
+      optimizer_kwargs: {etas: [0.5, 1.2], step_sizes: [1e-4, 50]}
   CACLA:
     <<: *learner
     algo: cacla

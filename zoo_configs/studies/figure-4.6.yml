@@ -3,11 +3,17 @@ description: >-
   The thesis finds that traces help a little. Settings from annex A.5.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 100
+seeds: {min: 10, max: 100}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 20
+
+claims:
+  Traces help: {run: NFAC(λ), against: NFAC(0)}
+  Traces help without GAE too: {run: NFAC(λ) without GAE, against: NFAC(0)}
 
 anchors:
   networks: &networks
@@ -46,6 +52,7 @@ runs:
     critic_iterations: 15
     critic_steps: 1
     actor_steps: 1
+    hold_other_states: true
     actor_rule: gae
     reset_critic: false
     critic_first: false

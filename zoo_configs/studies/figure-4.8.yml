@@ -3,11 +3,18 @@ description: >-
   The thesis finds that NFAC(λ) is best, and that the A3C actor hurts. Settings from annex A.6.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 100
+seeds: {min: 10, max: 100}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: best
 base: none
+margin: 20
+
+claims:
+  NFAC(λ) beats CACLA: {run: NFAC(λ), against: CACLA}
+  NFAC(λ) beats CMA-ES: {run: NFAC(λ), against: CMA-ES}
+  The A3C actor hurts: {run: NFAC(λ) with the A3C actor, against: NFAC(λ), expect: worse}
 
 anchors:
   networks: &networks
@@ -46,6 +53,7 @@ runs:
     critic_iterations: 15
     critic_steps: 1
     actor_steps: 1
+    hold_other_states: true
     actor_rule: gae
     reset_critic: false
     critic_first: false
@@ -64,6 +72,7 @@ runs:
     critic_learning_rate: 1e-3
   CMA-ES:
     algo: cmaes
+    gamma: 0.99
     population_size: 25
     sigma: 0.3
     diagonal: false

@@ -3,11 +3,17 @@ description: >-
   The thesis finds that NFAC(λ) beats DDPG and NFAC(0)-∂Q. Settings from annex A.9.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 60
+seeds: {min: 10, max: 60}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 20
+
+claims:
+  NFAC(λ) beats DDPG: {run: NFAC(λ), against: DDPG}
+  NFAC(λ) beats NFAC(0)-∂Q: {run: NFAC(λ), against: NFAC(0)-∂Q}
 
 anchors:
   networks: &networks
@@ -46,6 +52,7 @@ runs:
     critic_iterations: 15
     critic_steps: 1
     actor_steps: 1
+    hold_other_states: true
     actor_rule: gae
     reset_critic: false
     critic_first: false

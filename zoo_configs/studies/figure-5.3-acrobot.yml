@@ -4,12 +4,20 @@ description: >-
   A.7. The thesis ran this on an older version of the environment, which it does not specify; here it runs on ours.
 env: DevRL/Acrobot-v0
 episodes: 30_000
-seeds: 40
+seeds: {min: 10, max: 40}
+first_seed: 5000
 test_every: 1
 measure: train_length
 score: best
 lower_is_better: true
 base: none
+margin: 5
+
+claims:
+  NFAC(0)-∂Q finds good policies earlier than DDPG: {run: NFAC(0)-∂Q, against: DDPG, at: 3000}
+  NFAC(0)-∂Q finds good policies earlier than CACLA: {run: NFAC(0)-∂Q, against: CACLA, at: 3000}
+  NFAC(0)-∂Q finds good policies earlier than CMA-ES: {run: NFAC(0)-∂Q, against: CMA-ES, at: 3000}
+  NFAC(0)-V is as good: {run: NFAC(0)-∂Q, against: NFAC(0)-V, expect: no better}
 
 anchors:
   networks: &networks
@@ -68,6 +76,7 @@ runs:
     critic_iterations: 25
     critic_steps: 100
     actor_steps: 100
+    hold_other_states: true
     actor_rule: gae
     reset_critic: true
     critic_first: false
@@ -104,6 +113,7 @@ runs:
     policy_kwargs: {<<: *networks, normalize_actor_input: false, normalize_critic_input: false}
   CMA-ES:
     algo: cmaes
+    gamma: 0.9
     population_size: 14
     sigma: 0.3
     diagonal: false

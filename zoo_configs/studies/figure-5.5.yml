@@ -3,11 +3,17 @@ description: >-
   The thesis finds them all poor, and the on-policy one least so. Settings from annex A.8.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 60
+seeds: {min: 10, max: 60}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 20
+
+claims:
+  The on-policy critic beats that of π: {run: On-policy, against: Off-policy π}
+  The on-policy critic beats that of μ: {run: On-policy, against: Off-policy μ}
 
 anchors:
   networks: &networks

@@ -3,11 +3,20 @@ description: >-
   The thesis finds no clear gain over learning on-policy. Settings from annex A.5, with a memory of 25 episodes.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 60
+seeds: {min: 10, max: 60}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 20
+
+claims:
+  Importance sampling brings no clear gain: {run: Importance sampling, against: On-policy, expect: no better}
+  Tree backup brings no clear gain: {run: Tree backup, against: On-policy, expect: no better}
+  Q(λ) brings no clear gain: {run: Q(λ), against: On-policy, expect: no better}
+  Retrace brings no clear gain: {run: Retrace, against: On-policy, expect: no better}
+  L2 distance brings no clear gain: {run: L2 distance, against: On-policy, expect: no better}
 
 anchors:
   networks: &networks
@@ -46,6 +55,7 @@ runs:
     critic_iterations: 15
     critic_steps: 1
     actor_steps: 1
+    hold_other_states: true
     actor_rule: gae
     reset_critic: false
     critic_first: false

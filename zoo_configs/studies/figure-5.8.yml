@@ -4,11 +4,20 @@ description: >-
   episodes, and figure 5.9 against steps. Settings from annex A.9, with λ = 0.6.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 50
+seeds: {min: 10, max: 50}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 20
+
+claims:
+  Tree backup brings no clear gain: {run: Tree backup, against: One step, expect: no better}
+  Q(λ) brings no clear gain: {run: Q(λ), against: One step, expect: no better}
+  Retrace brings no clear gain: {run: Retrace, against: One step, expect: no better}
+  L2 distance brings no clear gain: {run: L2 distance, against: One step, expect: no better}
+  Importance sampling is worse than no trace: {run: Importance sampling, against: One step, expect: worse}
 
 anchors:
   networks: &networks

@@ -3,11 +3,17 @@ description: >-
   The thesis finds a slight gain for each. Settings from annex A.10.
 env: DevRL/Humanoid-v0
 episodes: 200_000
-seeds: 50
+seeds: {min: 10, max: 50}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 150
+
+claims:
+  CMA-ES gains from late arms: {run: CMA-ES with late arms, against: CMA-ES}
+  NFAC(λ) gains from late arms: {run: NFAC(λ) with late arms, against: NFAC(λ)}
 
 anchors:
   networks: &networks
@@ -39,6 +45,7 @@ anchors:
 runs:
   CMA-ES: &cmaes
     algo: cmaes
+    gamma: 0.99
     population_size: 50
     sigma: 0.5
     diagonal: false
@@ -55,6 +62,7 @@ runs:
     critic_iterations: 5
     critic_steps: 1
     actor_steps: 1
+    hold_other_states: true
     actor_rule: gae
     reset_critic: false
     critic_first: false

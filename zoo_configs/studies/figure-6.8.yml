@@ -4,11 +4,21 @@ description: >-
   A.5 and A.10.
 env: DevRL/HalfCheetah-v0
 episodes: 30_000
-seeds: 50
+seeds: {min: 10, max: 50}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 20
+
+claims:
+  With earlier ankles it is slower until they open:
+    {run: Earlier ankles, against: No development, expect: worse, at: 4000}
+  With later ankles it is slower until they open:
+    {run: Later ankles, against: No development, expect: worse, at: 10_000}
+  With earlier ankles it ends better: {run: Earlier ankles, against: No development}
+  With later ankles it ends better: {run: Later ankles, against: No development}
 
 anchors:
   networks: &networks
@@ -47,6 +57,7 @@ runs:
     critic_iterations: 15
     critic_steps: 1
     actor_steps: 1
+    hold_other_states: true
     actor_rule: gae
     reset_critic: false
     critic_first: false

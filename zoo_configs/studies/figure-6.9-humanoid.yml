@@ -3,11 +3,16 @@ description: >-
   The thesis finds that DDPG gains the most from the layers. Settings from annex A.10.
 env: DevRL/Humanoid-v0
 episodes: 100_000
-seeds: 50
+seeds: {min: 10, max: 50}
+first_seed: 5000
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
+margin: 150
+
+claims:
+  DDPG gains from late arms: {run: Late arms, against: No development}
 
 anchors:
   networks: &networks

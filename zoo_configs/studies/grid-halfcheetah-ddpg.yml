@@ -5,7 +5,7 @@ env: DevRL/HalfCheetah-v0
 episodes: 30_000
 seeds: 50
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
 

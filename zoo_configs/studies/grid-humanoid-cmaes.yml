@@ -5,13 +5,14 @@ env: DevRL/Humanoid-v0
 episodes: 200_000
 seeds: 50
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
 
 runs:
   CMA-ES without development: &cmaes
     algo: cmaes
+    gamma: 0.99
     population_size: 50
     sigma: 0.5
     diagonal: false

@@ -5,7 +5,7 @@ env: DevRL/Humanoid-v0
 episodes: 200_000
 seeds: 50
 test_every: 1
-measure: test_return
+measure: test_discounted_return
 score: final
 base: none
 
@@ -46,6 +46,7 @@ runs:
     critic_iterations: 5
     critic_steps: 1
     actor_steps: 1
+    hold_other_states: true
     actor_rule: gae
     reset_critic: false
     critic_first: false

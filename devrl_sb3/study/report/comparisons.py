@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from devrl_sb3.study import sequential
+from devrl_sb3.study.outcome import Record
 from devrl_sb3.study.report.analysis import Result
 from devrl_sb3.study.sequential import UNDECIDED, Judgement, Verdict
 from devrl_sb3.study.spec.plan import Plan
-from devrl_sb3.study.statistics import Estimate, probability_of_beating, verdicts
+from devrl_sb3.study.statistics import Estimate, interquartile_mean, probability_of_beating, verdicts
 
 _SEEN_FROM_THE_OTHER: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
 
@@ -33,8 +34,23 @@ class Comparison:
 
     @property
     def scores(self) -> tuple[np.ndarray, np.ndarray]:
-        first, second = (each.scores_to_compare(self.end) for each in (self.first, self.second))
+        first, second = (each.scores_to_compare(self.end) for each in self.runs)
         return first[: self.seeds[0]], second[: self.seeds[1]]
+
+    @property
+    def records(self) -> list[list[Record]]:
+        """Of the seeds that it rests on, for each of the two."""
+        return [list(each.records.values())[:count] for each, count in zip(self.runs, self.seeds, strict=True)]
+
+    @property
+    def runs(self) -> tuple[Result, Result]:
+        return self.first, self.second
+
+    @property
+    def centres(self) -> list[float]:
+        """The two interquartile means over those seeds, in the score's own sign."""
+        sides = zip(self.runs, self.seeds, strict=True)
+        return [each.score_sign * float(interquartile_mean(each.scores[self.end][:count])) for each, count in sides]
 
     @property
     def probability(self) -> Estimate:
@@ -56,14 +72,26 @@ def compare(plan: Plan, results: Sequence[Result]) -> list[Comparison]:
     comparisons = list(_pairs(plan, results))
     if plan.looks:
         for pair in comparisons:
-            _judge_look_by_look(plan, pair)
+            _judge_look_by_look(plan, pair, len(plan.pairs_to_judge()))
     else:
         _judge_together(plan, comparisons)
     for pair in comparisons:
-        records = (list(each.records.values()) for each in (pair.first, pair.second))
-        if any(record.status == "failed" for own, n in zip(records, pair.seeds, strict=True) for record in own[:n]):
-            pair.verdict, pair.wants = "seeds failed", None  # A crash says nothing of an algorithm.
+        _void_if_failed(pair)
     return [pair.turned() if plan.pairs is None and pair.probability.value < 0.5 else pair for pair in comparisons]
+
+
+def compare_one(plan: Plan, results: Sequence[Result], family: int, one_sided: bool) -> Comparison | None:
+    """The plan's only pair, as one of a ``family`` of so many. None until both runs have a score."""
+    if pair := next(_pairs(plan, results), None):
+        _judge_look_by_look(plan, pair, family, one_sided)
+        _void_if_failed(pair)
+    return pair
+
+
+def _void_if_failed(pair: Comparison) -> None:
+    """A crash says nothing of an algorithm."""
+    if any(record.status == "failed" for own in pair.records for record in own):
+        pair.verdict, pair.wants = "seeds failed", None
 
 
 def _pairs(plan: Plan, results: Sequence[Result]) -> Iterator[Comparison]:
@@ -86,15 +114,15 @@ def _judge_together(plan: Plan, comparisons: list[Comparison]) -> None:
             pair.verdict = "better" if pair.probability.value > 0.5 else "worse"
 
 
-def _judge_look_by_look(plan: Plan, pair: Comparison) -> None:
+def _judge_look_by_look(plan: Plan, pair: Comparison, family: int, one_sided: bool = False) -> None:
     looks = plan.looks_of((pair.first.run.entry, pair.second.run.entry))
-    tests, judgement = len(looks) * len(plan.pairs_to_judge()), None
+    tests, judgement = len(looks) * family, None
     for look in looks:
-        if not all(each.has_first_seeds(count) for each, count in zip((pair.first, pair.second), look, strict=True)):
+        if not all(each.has_first_seeds(count) for each, count in zip(pair.runs, look, strict=True)):
             pair.wants = look
             break
         pair.seeds = look
-        if (judgement := sequential.judge(*pair.scores, tests, plan.margin)).verdict != UNDECIDED:
+        if (judgement := sequential.judge(*pair.scores, tests, plan.margin, one_sided)).verdict != UNDECIDED:
             break
     if judgement is None:  # Before the first look.
         judgement = Judgement(UNDECIDED, np.nan, Estimate(sequential.difference(*pair.scores).value))

@@ -15,6 +15,7 @@ from devrl_sb3.study.outcome import COLUMNS
 from devrl_sb3.study.report import curve_figures, figures, page
 from devrl_sb3.study.report.analysis import Result, analyse
 from devrl_sb3.study.report.cautions import find_cautions
+from devrl_sb3.study.report.claims import judge_claims
 from devrl_sb3.study.report.comparisons import compare
 from devrl_sb3.study.report.curves import AXES
 from devrl_sb3.study.report.tables import table_rows
@@ -38,12 +39,7 @@ class Findings:
             scoring = validated(Scoring, choices)
         except StudyError as error:
             raise StudyError(f"{'.'.join(map(str, error.place))}: {error}") from None
-        chosen = {name: getattr(scoring, name) for name in scoring.model_fields_set}
-        if chosen.get("measure", stored.measure) != stored.measure:
-            chosen = {"lower_is_better": False, "threshold": None} | chosen  # Low returns are never good.
-        self.plan = plan = stored.model_copy(update=chosen)
-        if (plan.measure, plan.score == "until_threshold") != (stored.measure, stored.score == "until_threshold"):
-            plan.margin = plan.score_range = None  # They are in the unit of the study's own score.
+        self.plan = plan = stored.scored_by({name: getattr(scoring, name) for name in scoring.model_fields_set})
         if plan.score == "until_threshold" and plan.threshold is None:
             raise StudyError("the score until_threshold needs a threshold")
         for name in (name for name in plan.figure.runs or () if name not in plan.seed_limits()):
@@ -56,7 +52,8 @@ class Findings:
         self.cells = {each.name: analyse(plan, plan.cells(each), folder, at, bands=False) for each in plan.searches}
         self.results = self.main + [cell for grid in self.cells.values() for cell in grid]
         self.pairs = compare(plan, self.main)
-        self.tables = table_rows(plan, folder, self.results, self.pairs)
+        self.rulings = judge_claims(stored, folder, with_plain=True)
+        self.tables = table_rows(plan, folder, self.results, self.pairs, self.rulings)
         self.tally = page.tally(plan, self.results)
         #: What a reader has to know before quoting a figure. The page opens with these.
         self.cautions = find_cautions(plan, self.results)
@@ -76,6 +73,10 @@ class Findings:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         return self._frame("comparisons")
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        return self._frame("claims")
 
     @cached_property
     def curves(self) -> pd.DataFrame:

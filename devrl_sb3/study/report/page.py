@@ -33,6 +33,7 @@ def template(name: str) -> jinja2.Template:
         "duration": _duration,
         "quartiles": quartiles,
         "typical": typical,
+        "score_name": score_name,
         "unlock_summary": _unlock_summary,
         "data_uri": lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg).decode(),
         "yaml": lambda data: yaml.safe_dump(data, allow_unicode=True, sort_keys=False, default_flow_style=None),

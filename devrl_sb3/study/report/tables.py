@@ -11,12 +11,13 @@ from devrl_common.files import replacing, write
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import COLUMNS
 from devrl_sb3.study.report.analysis import Result
+from devrl_sb3.study.report.claims import Ruling
 from devrl_sb3.study.report.comparisons import Comparison
 from devrl_sb3.study.spec.plan import Plan
 
 
 def table_rows(
-    plan: Plan, folder: Folder, results: Sequence[Result], comparisons: Sequence[Comparison]
+    plan: Plan, folder: Folder, results: Sequence[Result], comparisons: Sequence[Comparison], rulings: Sequence[Ruling]
 ) -> dict[str, list[list[Any]]]:
     """By name. The first row is the header."""
     summary = "run role algo seeds finished diverged failed pending measure score scored_at unit"
@@ -24,16 +25,23 @@ def table_rows(
     seeds = "run role seed status score episodes steps cpu_seconds unlocks model error last_model best_model"
     pairs = "run other scored_at probability probability_low probability_high p_value verdict"
     pairs += " difference difference_low difference_high seeds other_seeds"
+    claims = "claim verdict run against expect measure score margin cpu_hours scored_at seeds other_seeds"
+    claims += " iqm other_iqm difference difference_low difference_high plain_iqm other_plain_iqm"
     return {
         "summary": [summary.split(), *(_summary(plan, result) for result in results)],
         "seeds": [seeds.split(), *(row for result in results for row in _seeds(plan, folder, result))],
         "comparisons": [pairs.split(), *map(_pair, comparisons)],
+        "claims": [claims.split(), *map(_claim, rulings)],
     }
 
 
 def write_tables(folder: Folder, tables: dict[str, list[list[Any]]], results: Sequence[Result]) -> None:
     for name, rows in tables.items():
-        write(folder.path / f"{name}.csv", csv_bytes(rows))
+        path = folder.path / f"{name}.csv"
+        if name != "claims" or len(rows) > 1:
+            write(path, csv_bytes(rows))
+        elif path.exists() and path.read_bytes().startswith(csv_bytes(rows)):  # Of claims that the file has dropped.
+            path.unlink()
     _write_curves(folder, results)
 
 
@@ -87,6 +95,14 @@ def _seeds(plan: Plan, folder: Folder, result: Result) -> Iterable[list[Any]]:
 def _pair(pair: Comparison) -> list[Any]:
     names = pair.first.run.name, pair.second.run.name
     return [*names, pair.end, *pair.probability, pair.p_value, pair.verdict, *pair.difference, *pair.seeds]
+
+
+def _claim(ruling: Ruling) -> list[Any]:
+    claim, plan, pair = ruling.claim, ruling.plan, ruling.pair
+    stated = claim.run, claim.against, claim.expect, plan.measure, plan.score, plan.margin or np.nan
+    found = [pair.end, *pair.seeds, *pair.centres, *pair.difference] if pair else [np.nan] * 8
+    plain = ruling.plain.centres if ruling.plain else [np.nan] * 2
+    return [ruling.name, ruling.verdict, *stated, ruling.cpu_hours, *found, *plain]
 
 
 def _write_curves(folder: Folder, results: Sequence[Result]) -> None:

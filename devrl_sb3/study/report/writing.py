@@ -26,6 +26,7 @@ def write_report(folder: Folder, at: int | None = None, **choices: Any) -> Findi
             main=found.main,
             leader=found.ranked[0] if found.ranked else None,
             comparisons=found.pairs,
+            rulings=found.rulings,
             searches=[(search, found.cells[search.name], found.heat_maps.get(search.name)) for search in plan.searches],
             colours={result.run.name: colour for result, colour in found.drawn},
             images={name: formats["svg"] for name, formats in files.items()},

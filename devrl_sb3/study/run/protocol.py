@@ -60,7 +60,7 @@ class Protocol(BaseCallback):
         self._best = -math.inf
         self._last_end = 0
         self._schedules: dict[str, Any] = {}
-        self._waiting: list[tuple[int, float, float]] = []
+        self._waiting: Ended = []
         self._rows = array("d")
         self._noise: Any = None
 
@@ -103,7 +103,7 @@ class Protocol(BaseCallback):
             self._keep_last_checkpoint()
             if not self._waiting:
                 # The budget cut this episode short. It has no return, but the final policy gets its test.
-                self._waiting.append((model.num_timesteps, math.nan, math.nan))
+                self._waiting.append({"step": model.num_timesteps})
             self._settle(final=True)
 
     def _as_if_ended(self) -> dict[str, Any]:
@@ -181,7 +181,7 @@ class Protocol(BaseCallback):
         if self._waiting:
             self._settle()
         if self.ended:
-            self._waiting = [(self.num_timesteps, *episode) for episode in self.ended]
+            self._waiting = [episode | {"step": self.num_timesteps} for episode in self.ended]
             self.ended.clear()
             self._last_end = self.n_calls
         elif self.recipe.unit == "episodes" and (steps := self.n_calls - self._last_end) > self._longest_episode:
@@ -197,18 +197,16 @@ class Protocol(BaseCallback):
         budget, by_episodes = self.recipe.budget, self.recipe.unit == "episodes"
         cpu_seconds = round(self._clock.seconds, 4)
         while self._waiting:
-            step, train_return, train_length = self._waiting.pop(0)
-            episode = self.episodes + 1
+            row, episode = self._waiting.pop(0), self.episodes + 1
             last = episode == budget if by_episodes else final and not self._waiting
             tested = last or episode % self.recipe.test_every == 0
-            row = {"episode": episode, "step": step, "train_return": train_return, "train_length": train_length}
-            row |= {"cpu_seconds": cpu_seconds} | (self.test(episode) if tested else {})
+            row |= {"episode": episode, "cpu_seconds": cpu_seconds} | (self.test(episode) if tested else {})
             for kind in ("train", "test"):
-                if not math.isnan(row.get(f"{kind}_length", math.nan)) and not math.isfinite(row[f"{kind}_return"]):
+                if not math.isfinite(row.get(f"{kind}_return", 0)):
                     raise DivergenceError(f"a return of episode {episode} is {row[f'{kind}_return']}")
             self._rows.extend([row.get(name, math.nan) for name in self.columns])
             self.episodes = episode
-            self._note_growth(step)
+            self._note_growth(int(row["step"]))
             self._keep_if_best(episode, row.get(self.best_by.measure, math.nan))
             if last and by_episodes:
                 raise _Stop

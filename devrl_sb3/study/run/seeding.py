@@ -5,6 +5,7 @@ from itertools import compress
 from devrl_sb3.study import sequential
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.report.analysis import analyse
+from devrl_sb3.study.report.claims import judge_claims
 from devrl_sb3.study.report.comparisons import compare
 from devrl_sb3.study.spec.plan import Plan, Run, Search
 
@@ -29,10 +30,15 @@ def next_round(plan: Plan, search: Search, folder: Folder) -> list[Run]:
 
 
 def next_look(plan: Plan, folder: Folder) -> list[Run]:
-    """Give more seeds to the runs whose comparisons are open, and return those."""
+    """Give more seeds to the runs whose claims or pairs are open, and return those."""
+    if not plan.looks:
+        return []
     compared, wanted = plan.compared(), dict[str, int]()
-    for pair in compare(plan, analyse(plan, compared, folder, bands=False)) if plan.looks else ():
-        for result, count in zip((pair.first, pair.second), pair.wants or (), strict=False):
+    pairs = [ruling.pair for ruling in judge_claims(plan, folder) if ruling.pair]
+    if plan.pairs or not plan.claims:
+        pairs += compare(plan, analyse(plan, compared, folder, bands=False))
+    for pair in pairs:
+        for result, count in zip(pair.runs, pair.wants or (), strict=False):
             if count > result.run.seed_count:
                 wanted[result.run.entry] = min(count, wanted.get(result.run.entry, count))
     for run in (run for run in compared if run.search is None):

@@ -6,7 +6,7 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from devrl_sb3.randomness import own_randomness
-from devrl_sb3.study.spec.environments import Ended, Measured, testing_env
+from devrl_sb3.study.spec.environments import Ended, testing_env
 from devrl_sb3.study.spec.plan import Recipe
 from devrl_sb3.training.collectors import EpisodePlayer, can_play_for
 from devrl_sb3.training.developing import bring_to_stage
@@ -21,10 +21,9 @@ class Tester:
         self.model, self.episodes = model, recipe.test_episodes
         self.first_seed = int(np.random.SeedSequence(seed, spawn_key=(1,)).generate_state(1)[0])
         self.ended: Ended = []
-        self.measured: Measured = []
         self._stage: dict[str, float] = {}
         with own_randomness(self.first_seed):
-            self.env = testing_env(recipe, self.ended, self.measured, model.get_vec_normalize_env())
+            self.env = testing_env(recipe, self.ended, model.get_vec_normalize_env())
         self._player = EpisodePlayer(model.policy, self.env) if can_play_for(model) else None
 
     def __call__(self, episode: int) -> dict[str, float]:
@@ -47,4 +46,4 @@ class Tester:
                 else:
                     action, state = self.model.predict(observation, state, deterministic=True)
                     observation = self.env.step(action)[0]
-        return dict(zip(("test_return", "test_length"), self.ended.pop(), strict=True)) | self.measured.pop()
+        return self.ended.pop()

@@ -15,28 +15,37 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from devrl_sb3.config.environments import import_packages, make_env, share_statistics
 from devrl_sb3.study.spec.plan import Recipe
-from devrl_sb3.study.spec.schema import DISCOUNTED
 
-#: The return and the length of episodes that have ended.
-Ended = list[tuple[float, int]]
-#: For each test episode that has ended, its value of each of the recipe's further measures.
-Measured = list[dict[str, float]]
+#: For each episode that has ended, its measures by name.
+Ended = list[dict[str, float]]
 _REDUCE: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "sum": math.fsum, "last": itemgetter(-1)}
 
 
 class _ReportingMonitor(Monitor):
-    """Appends each episode to ``ended`` as the ``VecEnv`` starts the next, so that a step costs nothing more."""
+    """Appends each episode to ``ended`` as the ``VecEnv`` starts the next, so that a step costs nothing more.
 
-    def __init__(self, env: gym.Env, ended: Ended, on_end: Callable[[list[float]], None] | None = None) -> None:
+    ``kind`` is ``"train"`` or ``"test"``. ``further`` gives a test's other measures.
+    """
+
+    def __init__(
+        self, env: gym.Env, recipe: Recipe, kind: str, ended: Ended, further: Callable[[], dict[str, float]] = dict
+    ) -> None:
         super().__init__(env)
-        self.report, self.on_end = ended.append, on_end  # A checkpoint would copy the list, and leaves its method.
+        self.report, self.further = ended.append, further  # A checkpoint would copy the list, and leaves its method.
+        self.kind, self.discount = kind, recipe.discount if f"{kind}_discounted_return" in recipe.recorded else None
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         if self.episode_returns:
-            self.report((self.episode_returns.pop(), self.episode_lengths.pop()))
+            kind, measures = self.kind, self.further()
+            measures[f"{kind}_return"], measures[f"{kind}_length"] = (
+                self.episode_returns.pop(),
+                self.episode_lengths.pop(),
+            )
+            if self.discount is not None:
+                weights = np.power(self.discount, np.arange(len(self.rewards)))
+                measures[f"{kind}_discounted_return"] = float(np.dot(self.rewards, weights))
             self.episode_times.pop()
-            if self.on_end is not None:
-                self.on_end(self.rewards)
+            self.report(measures)
         return super().reset(**kwargs)
 
 
@@ -74,24 +83,19 @@ def register_env(packages: Iterable[str], env_id: str) -> None:
 
 
 def training_env(recipe: Recipe, ended: Ended) -> VecEnv:
-    return make_env(recipe, recipe.setup["n_envs"], lambda env, _: _ReportingMonitor(env, ended))
+    return make_env(recipe, recipe.setup["n_envs"], lambda env, _: _ReportingMonitor(env, recipe, "train", ended))
 
 
-def testing_env(recipe: Recipe, ended: Ended, measured: Measured, trained: VecNormalize | None) -> VecEnv:
+def testing_env(recipe: Recipe, ended: Ended, trained: VecNormalize | None) -> VecEnv:
     """One environment that reads the statistics of ``trained``, and never updates them."""
     numbers: dict[str, list[float]] = {key: [] for key in info_keys(recipe)}
 
-    def measure(rewards: list[float]) -> None:
-        measured.append({})
-        for name in recipe.recorded:
-            reduction, _, key = name.partition(".")
-            if name == DISCOUNTED:
-                measured[-1][name] = float(np.dot(rewards, np.power(recipe.discount or 0.0, np.arange(len(rewards)))))
-            else:
-                measured[-1][name] = _REDUCE[reduction](numbers[key]) if numbers[key] else math.nan
+    def from_info() -> dict[str, float]:
+        parts = {name: name.split(".", 1) for name in recipe.recorded if "." in name}
+        return {name: _REDUCE[how](numbers[key]) if numbers[key] else math.nan for name, (how, key) in parts.items()}
 
     def monitor(env: gym.Env, _: int) -> gym.Env:
-        return _ReportingMonitor(_InfoKeeper(env, numbers) if numbers else env, ended, measure)
+        return _ReportingMonitor(_InfoKeeper(env, numbers) if numbers else env, recipe, "test", ended, from_info)
 
     env = make_env(recipe, 1, monitor, training=False)
     if trained is not None:

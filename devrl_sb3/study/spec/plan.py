@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from devrl_sb3.config.configuration import Configuration
 from devrl_sb3.development.entries import parse_entries
 from devrl_sb3.settings import Real
-from devrl_sb3.study.spec.schema import FigureChoices, Measure, Score, Unit
+from devrl_sb3.study.spec.schema import DISCOUNTED, Claim, FigureChoices, Measure, Score, Unit, rescored
 
 FORMAT = 2
 #: A winner's fresh seeds start this far after the search's, which no study has enough seeds to reach.
@@ -140,9 +140,14 @@ class Plan(BaseModel):
     searches: list[Search] = []
     #: By the runs' names in the file. None for every pair.
     pairs: list[tuple[str, str]] | None = None
+    claims: dict[str, Claim] = {}
     margin: float | None = None
     #: With open-ended seeds, the numbers of them at which a pair is judged.
     looks: list[int] = []
+
+    def scored_by(self, choices: dict[str, Any]) -> "Plan":
+        """A copy with another measure or score."""
+        return self.model_copy(update=rescored(self, choices))
 
     def cells(self, search: Search) -> list[Run]:
         return [run for run in self.runs if run.search == search.name]
@@ -200,7 +205,9 @@ class Plan(BaseModel):
     @property
     def criterion(self) -> Criterion:
         """For choosing each seed's best model. A training episode has no one model, so its test stands for it."""
-        measure = {"train_length": "test_length", "train_return": "test_return"}.get(self.measure, self.measure)
+        measure = self.measure
+        if measure.startswith("train_"):
+            measure = DISCOUNTED.get(measure, measure).replace("train_", "test_")
         return Criterion(measure=measure, lower_is_better=self.lower_is_better)
 
     @property

@@ -19,7 +19,7 @@ from devrl_sb3.study.spec.schema import FirstSeed, Length, RunEntry, StudyFile, 
 
 MAX_JOBS = 100_000
 _CARRIED_OVER = ["title", "description", "measure", "score", "threshold", "lower_is_better", "margin", "figure"]
-_CARRIED_OVER += ["checkpoint_minutes", "keep_checkpoints"]
+_CARRIED_OVER += ["checkpoint_minutes", "keep_checkpoints", "claims"]
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))

@@ -84,7 +84,7 @@ def resolve(
         test_every=study.test_every,
         test_episodes=study.test_episodes,
         recorded=study.recorded,
-        discount=study.discount if DISCOUNTED in study.recorded else None,
+        discount=study.discount if DISCOUNTED.keys() & study.recorded else None,
         defaults={},
         revision=getattr(cls, "revision", 1),
     )

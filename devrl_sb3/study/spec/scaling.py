@@ -26,6 +26,8 @@ def with_budget(study: StudyFile, budget: int) -> float:
     """Scale the budgets and the grids' points. Returns the factor, for the settings that each run ends up with."""
     factor = budget / study.budget()
     setattr(study, study.unit, budget)
+    for claim in study.claims.values():
+        claim.at = _scaled(claim.at, factor)
     for run in study.runs.values():
         setattr(run, study.unit, _scaled(getattr(run, study.unit), factor))
         for path, values in run.grid.items():

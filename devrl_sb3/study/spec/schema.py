@@ -23,25 +23,27 @@ from devrl_sb3.study.errors import StudyError
 Unit = Literal["episodes", "steps"]
 #: Every curve has these.
 PLAIN_MEASURES = ("test_return", "train_return", "test_length", "train_length")
-DISCOUNTED = "test_discounted_return"
+#: Each with its plain counterpart.
+DISCOUNTED = {"test_discounted_return": "test_return", "train_discounted_return": "train_return"}
 #: How the numbers under a key of ``info`` become one for an episode, as in ``mean.x_velocity``.
 REDUCTIONS = ("mean", "sum", "last")
 Score = Literal["final", "best", "mean", "until_threshold"]
 Base = Literal["zoo", "none"]
+Expectation = Literal["better", "worse", "the same", "no better"]
 
 Length = Annotated[Count, Field(le=LIMITS["steps"])]
 FirstSeed = Annotated[Whole, Field(le=10**9)]
 Keys = TypeVar("Keys", bound=BaseModel)
 
-_CHOICES = {"score": Score, "base": Base}
+_CHOICES = {"score": Score, "base": Base, "expect": Expectation}
 #: Of a figure, in inches.
 WIDTHS = {"column": 3.3, "page": 6.8}
 
 
 def _measure(name: str) -> str:
     reduction, _, key = name.partition(".")
-    if name not in (*PLAIN_MEASURES, DISCOUNTED) and not (reduction in REDUCTIONS and re.fullmatch(r"[\w./-]+", key)):
-        known = (*PLAIN_MEASURES, DISCOUNTED, *(f"{each}.KEY" for each in REDUCTIONS))
+    if name not in (*PLAIN_MEASURES, *DISCOUNTED) and not (reduction in REDUCTIONS and re.fullmatch(r"[\w./-]+", key)):
+        known = (*PLAIN_MEASURES, *DISCOUNTED, *(f"{each}.KEY" for each in REDUCTIONS))
         raise ValueError(unknown("measure", name, known))
     return name
 
@@ -114,6 +116,36 @@ class FigureChoices(BaseModel):
         return self
 
 
+class Claim(BaseModel):
+    """What one run is expected to be against another. What it leaves out is as in the study."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    run: str
+    against: str
+    expect: Expectation = "better"
+    #: The episode or step at which both are scored, in the place of the end.
+    at: Length | None = None
+    measure: Measure | None = None
+    lower_is_better: bool | None = None
+    score: Score | None = None
+    threshold: Real | None = None
+    margin: Positive | None = None
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        return self.model_dump(include={"measure", "lower_is_better", "score", "threshold"}, exclude_none=True)
+
+
+def rescored(study: Any, choices: dict[str, Any]) -> dict[str, Any]:
+    """``choices`` of how to score a study, and what they undo of the study's own."""
+    if chose_measure := choices.get("measure", study.measure) != study.measure:
+        choices = {"lower_is_better": False, "threshold": None} | choices  # Low returns are never good.
+    if chose_measure or (choices.get("score", study.score) == "until_threshold") != (study.score == "until_threshold"):
+        choices = choices | {"margin": None, "score_range": None}  # They are in the unit of the study's own score.
+    return choices
+
+
 class RunEntry(BaseModel):
     """One entry of ``runs``. Its extra keys are its settings."""
 
@@ -146,6 +178,7 @@ class StudyFile(BaseModel):
     first_seed: FirstSeed = 0
     confirm_seeds: Seeds | None = None
     compare: Annotated[str | list[tuple[str, str]], PlainValidator(_comparisons)] | None = None
+    claims: Annotated[dict[Name, Claim], Field(max_length=100)] = {}
     margin: Positive | None = None
     test_every: Count = 1
     test_episodes: Annotated[Count, Field(le=10_000)] = 1
@@ -180,7 +213,8 @@ class StudyFile(BaseModel):
     @property
     def recorded(self) -> list[str]:
         """The measures that its curves have besides the plain ones."""
-        return sorted({self.measure, *self.record}.difference(PLAIN_MEASURES))
+        claimed = (claim.measure for claim in self.claims.values() if claim.measure)
+        return sorted({self.measure, *self.record, *claimed}.difference(PLAIN_MEASURES))
 
     @property
     def pairs(self) -> list[tuple[str, str]] | None:
@@ -213,6 +247,23 @@ class StudyFile(BaseModel):
         ranges = {seed_limits(each) for each in self._all_seeds() if isinstance(each, SeedRange)}
         if len(ranges) > 1:
             raise StudyError(f"a study has one range of seeds, not {' and '.join(map(str, sorted(ranges)))}", "seeds")
+        return self
+
+    @model_validator(mode="after")
+    def _claims_can_be_judged(self) -> Self:
+        for name, claim in self.claims.items():
+            for key in (key for key in ("run", "against") if getattr(claim, key) not in self.runs):
+                raise StudyError(unknown("run", getattr(claim, key), self.runs), "claims", name, key)
+            if claim.run == claim.against:
+                raise StudyError("a run is compared with itself", "claims", name, "against")
+            if (claim.at or 0) > (end := min(self.budget(self.runs[each]) for each in (claim.run, claim.against))):
+                raise StudyError(f"is past the end of its runs, at {end:,} {self.unit}", "claims", name, "at")
+            scoring = vars(self) | rescored(self, claim.scoring)
+            is_a_time = scoring["score"] == "until_threshold"
+            if (is_a_time and scoring["threshold"] is None) or (claim.threshold is not None and not is_a_time):
+                raise StudyError("`score: until_threshold` and a `threshold` go together", "claims", name)
+            if claim.expect in ("the same", "no better") and not (claim.margin or scoring["margin"]):
+                raise StudyError("needs a `margin`, in the unit of its score", "claims", name, "expect")
         return self
 
     @property
@@ -255,13 +306,14 @@ def validated(kind: type[Keys], data: Any) -> Keys:
             is_union = True
     *parents, key = place or [""]
     if fault["type"] == "extra_forbidden":
-        raise StudyError(unknown("key", key, (FigureChoices if parents else kind).model_fields), *place)
+        holding = Claim if "claims" in parents else FigureChoices if parents else kind
+        raise StudyError(unknown("key", key, holding.model_fields), *place)
     if fault["type"] == "missing":
         raise StudyError(f"`{key}` is missing; the keys here are: {', '.join(fault['input']) or 'none'}", *parents)
     if fault["type"] == "literal_error" and key in _CHOICES:
         raise StudyError(unknown(str(key), fault["input"], get_args(_CHOICES[str(key)])), *place)
     if fault["type"] == "model_type":
-        example = "{algo: nfac}" if "runs" in parents else "{axis: steps}"
+        example = {"runs": "{algo: nfac}", "claims": "{run: A, against: B}"}.get(str(place[0]), "{axis: steps}")
         raise StudyError(f"should be a mapping such as {example}, not {fault['input']!r}", *place)
     demands = (
         each["msg"].removeprefix("Value error, ").removeprefix("Input ") for each in faults if is_union or each is fault

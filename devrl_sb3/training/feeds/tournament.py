@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from devrl_common.errors import DivergenceError
-from devrl_sb3.maths.returns import add_rewards
+from devrl_sb3.maths.returns import add_discounted_rewards
 from devrl_sb3.training.contest import LAPS, Contest, Contestant
 from devrl_sb3.training.feeds.feed import Feed
 from devrl_sb3.training.rollout import Rollout
@@ -33,6 +33,7 @@ class Tournament(Feed):
     state = (
         "population",
         "scores",
+        "discounts",
         "idle",
         "queue",
         "playing",
@@ -46,10 +47,10 @@ class Tournament(Feed):
     def start(self, agent: Any) -> None:
         super().start(agent)
         self.champion = Contestant(agent.policy.parameters_to_vector())
-        #: The weights that each environment plays, its candidate, and its return so far.
+        #: The weights that each environment plays, its candidate, its return so far, and its next reward's weight.
         self.population = np.tile(self.champion.weights, (agent.n_envs, 1))
         self.playing: list[Candidate | None] = [None] * agent.n_envs
-        self.scores = np.zeros(agent.n_envs)
+        self.scores, self.discounts = np.zeros(agent.n_envs), np.ones(agent.n_envs)
         self.idle = list(range(agent.n_envs))
         self.queue: list[Candidate] = []
         self.contest: Contest | None = None
@@ -70,14 +71,15 @@ class Tournament(Feed):
             self.population[env] = self.with_resting_weights(
                 self.champion.weights if candidate is None else candidate.weights
             )
-            self.scores[env] = 0.0
+            self.scores[env], self.discounts[env] = 0.0, 1.0
             if not np.isfinite(self.population[env]).all():
                 raise DivergenceError("a candidate's weights are not finite")
         return math.inf
 
     def add(self, learning: Any, rollout: Rollout) -> None:
         count = rollout.length.item()
-        add_rewards(self.scores, rollout.raw_reward[:count].ravel())  # VecNormalize's scale drifts.
+        rewards = rollout.raw_reward[:count].ravel()  # VecNormalize's scale drifts.
+        add_discounted_rewards(self.scores, self.discounts, rewards, self.agent.gamma)
         for env in rollout.done[count - 1].nonzero()[0].tolist():
             self.idle.append(env)
             candidate, self.playing[env] = self.playing[env], None
