@@ -1,6 +1,7 @@
-"""Boils study folders down to what docs/results.md keeps: `python -m benchmarks.publish results/NAME ...`.
+"""Boils study folders down to what docs/results/ keeps: `python -m benchmarks.publish results/NAME ...`.
 
-Each gives `docs/results/NAME.csv`, with a row for each seed, and `NAME.png`. Its table is printed.
+Each gives `NAME.csv`, with a row for each seed, `NAME.png`, and `NAME-claims.csv` if it has claims. Its table and its
+verdicts are printed.
 """
 
 import argparse
@@ -11,45 +12,38 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from devrl_sb3.study.folder import Folder
+from devrl_sb3.study import read
 from devrl_sb3.study.report import figures
-from devrl_sb3.study.report.analysis import Result, analyse
 from devrl_sb3.study.report.curves import Axis
+from devrl_sb3.study.report.findings import Findings
 
 DOCS = Path(__file__).parents[1] / "docs" / "results"
 LABELS: dict[Axis, str] = {"steps": "training steps", "cpu_seconds": "CPU seconds of training"}
 
 
-def seed_table(results: list[Result], best: list[Result]) -> pd.DataFrame:
-    """Each seed's final and best test return, and its final one at the steps and the CPU time of the least run."""
-    least = min(result.end for result in results)
-    seconds = min(result.x["cpu_seconds"][-1] for result in results)
-    rows = [
-        {
-            "run": final.label,
-            "seed": seed,
-            "status": record.status,
-            "steps": final.end,
-            "cpu_seconds": record.cpu_seconds,
-            f"final_at_{least}_steps": final.scores[least][row],
-            f"final_at_{seconds:.0f}_seconds": np.interp(
-                seconds, final.x["cpu_seconds"], final.samples["cpu_seconds", "score"][row]
-            ),
-            "final": final.shown_scores[row],
-            "best": own_best.shown_scores[row],
-        }
-        for final, own_best in zip(results, best, strict=True)
-        for row, (seed, record) in enumerate(final.records.items())
-    ]
-    return pd.DataFrame(rows).round(3).sort_values("seed", kind="stable")
+def seed_table(found: Findings) -> pd.DataFrame:
+    """Each seed's score and best, and where the runs' lengths differ, its score at the least steps and CPU time."""
+    results, plan = found.main, found.plan
+    table = found.seeds[["run", "seed", "status", "steps", "cpu_seconds"]].copy()
+    if len(ends := {result.end for result in results}) > 1:
+        seconds = min(result.x["cpu_seconds"][-1] for result in results)
+        table[f"at_{min(ends)}_{plan.unit}"] = np.concatenate([each.scores[min(ends)] for each in results])
+        table[f"at_{seconds:.0f}_seconds"] = [
+            np.interp(seconds, each.x["cpu_seconds"], scores)
+            for each in results
+            for scores in each.samples["cpu_seconds", "score"]
+        ]
+    table[plan.score] = found.seeds["score"]
+    table["best"] = read(found.folder.path, score="best").seeds["score"]
+    return table.round(3)
 
 
-def curves(results: list[Result], title: str) -> Figure:
+def curves(found: Findings) -> Figure:
     """The seeds' interquartile mean and quartiles. An axis is logarithmic where the runs' lengths differ."""
-    figure = Figure(figsize=(figures.WIDTH, 3.2))
+    figure, results = Figure(figsize=(figures.WIDTH, 3.2)), found.main
     panels = figure.subplots(1, 2, sharey=True)
     for panel, (axis, label) in zip(panels, LABELS.items(), strict=True):
-        for result, colour in zip(results, figures.COLOURS, strict=False):
+        for result, colour in found.drawn:
             band = result.band(axis, "score")
             low, median, high = band.quartiles
             panel.fill_between(band.x, low, high, color=colour, alpha=0.12, linewidth=0)
@@ -60,14 +54,33 @@ def curves(results: list[Result], title: str) -> Figure:
         panel.set_xlabel(label)
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.grid(True)
-    panels[0].set(title=title, ylabel="final score, had it ended here")
+    panels[0].set(title=found.plan.env, ylabel="final score, had it ended here")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
 
 def spread(values: pd.Series) -> str:
-    low, median, high = map(figures.number, np.quantile(values, [0, 0.5, 1]))
+    low, median, high = map(figures.number, np.nanquantile(values, [0, 0.5, 1]))
     return f"{median} [{low}, {high}]"
+
+
+def publish(path: Path, has_figure: bool) -> None:
+    found = read(path)
+    (table := seed_table(found)).to_csv(DOCS / f"{path.name}.csv", index=False, lineterminator="\n")
+    if has_figure:
+        with figures.style():
+            figure = found.figure("paper") if found.rulings else curves(found)
+            figure.savefig(DOCS / f"{path.name}.png", dpi=130 if found.rulings else 100)
+    print(f"\n{path.name}: | run | seeds | {' | '.join(table.columns[3:])} |")
+    for result in found.main:
+        seeds = table[table["run"] == result.run.name]
+        size = f"{len(seeds)} | {result.end:,} | {seeds['cpu_seconds'].median():,.0f}"
+        print(f"| {result.label} | {size} | {' | '.join(spread(seeds[column]) for column in table.columns[5:])} |")
+    if found.rulings:
+        found.claims.round(3).to_csv(DOCS / f"{path.name}-claims.csv", index=False, lineterminator="\n")
+        print(found.claims.round(2).to_string())
+    for pair in (pair for pair in found.pairs if pair.verdict == "better"):
+        print(f"{pair.first.label} is better than {pair.second.label} at {pair.end:,}")
 
 
 def main() -> None:
@@ -76,18 +89,7 @@ def main() -> None:
     parser.add_argument("--no-figure", action="store_true")
     flags = parser.parse_args()
     for path in flags.folders:
-        folder = Folder(path)
-        plan = folder.plan()
-        results = analyse(plan, plan.runs, folder)
-        table = seed_table(results, analyse(plan.model_copy(update={"score": "best"}), plan.runs, folder, bands=False))
-        table.to_csv(DOCS / f"{path.name}.csv", index=False, lineterminator="\n")
-        if not flags.no_figure:
-            with figures.style():
-                curves(results, plan.env).savefig(DOCS / f"{path.name}.png", dpi=100)
-        print(f"\n{path.name}: | run | seeds | {' | '.join(table.columns[3:])} |")
-        for name, seeds in table.groupby("run", sort=False):
-            size = f"{len(seeds)} | {seeds['steps'].max():,} | {seeds['cpu_seconds'].median():,.0f}"
-            print(f"| {name} | {size} | {' | '.join(spread(seeds[column]) for column in table.columns[5:])} |")
+        publish(path, not flags.no_figure)
 
 
 if __name__ == "__main__":

@@ -124,8 +124,8 @@ def main() -> None:
     for estimate, counts in ((statistics.interquartile_estimate, SEEDS), (statistics.median_estimate, MEDIAN_SEEDS)):
         cases = {(kind, seeds): coverage(estimate, kind, seeds, trials) for kind in SHAPES for seeds in counts}
         coverages.append(worst(estimate.__name__, cases, min))
-    cases = {(kind, seeds): stratified_coverage(kind, seeds, trials // 4) for kind in SHAPES for seeds in (5, 10)}
-    worst("stratified_estimate, over three tasks", cases, min)
+    cases = {(kind, seeds): stratified_coverage(kind, seeds, trials // 4) for kind in SHAPES for seeds in (10, 20)}
+    coverages.append(worst("stratified_estimate, over three tasks", cases, min))
     every_pair = [*itertools.chain(*EQUAL.values()), *UNEQUAL]
     cases = {(kinds, seeds): probability_coverage(kinds, seeds, trials) for kinds in every_pair for seeds in SEED_PAIRS}
     coverages.append(worst("probability_of_beating", cases, min))

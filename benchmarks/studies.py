@@ -91,7 +91,7 @@ def make_up_study(folder: Folder, seeds: int, episodes: int, runs: int) -> None:
         unit="episodes",
         budget=episodes,
         test_every=1,
-        setup={},
+        setup={"normalize": False},
         arguments={},
         defaults={},
     )

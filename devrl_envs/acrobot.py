@@ -50,7 +50,7 @@ def observe(body: Any, observation: Observation) -> None:
         observation[2 * joint + 1] = body.qvel[joint]
 
 
-def observation_space() -> gym.spaces.Box:
+def observation_space() -> gym.spaces.Box[np.float64]:
     bound = np.array([np.pi, np.inf, np.pi, np.inf])
     return gym.spaces.Box(-bound, bound, dtype=np.float64)
 

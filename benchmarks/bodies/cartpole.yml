@@ -3,7 +3,7 @@ env: DevRL/CartPole-v0
 steps: 400_000
 seeds: 10
 first_seed: 1000
-test_every: 20
+test_every: 5
 runs:
   CACLA: {algo: cacla}
   NFAC: {algo: nfac}

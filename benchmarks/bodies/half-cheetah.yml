@@ -8,11 +8,10 @@ runs:
   CACLA: {algo: cacla, base: none, seeds: 20}
   NFAC: {algo: nfac, base: none, seeds: 20}
   PeNFAC: {algo: penfac, base: none, seeds: 20}
-  ThesisDDPG: {algo: thesis_ddpg, steps: 200_000}
+  ThesisDDPG: {algo: thesis_ddpg}
   TD3: &td3
     algo: lean_td3
     base: none
-    steps: 200_000
     # What makes LeanTD3 SB3's TD3.
     target_policy_noise: 0.2
     pessimism: 1

@@ -38,7 +38,7 @@ def enjoy_seed(argv: list[str]) -> int:
         register_env(args.gym_packages, recipe.env)
         if not args.no_render:
             recipe.setup["env_kwargs"] |= {"render_mode": "rgb_array" if args.video else "human"}
-        env = testing_env(recipe, ended, [], statistics_of(args.model) if recipe.setup["normalize"] else None)
+        env = testing_env(recipe, ended, statistics_of(args.model) if recipe.setup["normalize"] else None)
     with closing(env), blaming_input():
         model = algorithm_class(recipe.class_path).load(args.model, device="cpu")
         bring_to_stage(model, env)
@@ -55,6 +55,6 @@ def enjoy_seed(argv: list[str]) -> int:
         if args.video:
             args.video.parent.mkdir(parents=True, exist_ok=True)
             imageio.imwrite(args.video, frames, plugin="FFMPEG", fps=env.metadata["render_fps"])
-    for total, length in ended:
-        print(f"{recipe.env}: return {total:,.1f} in {length} decisions")
+    for episode in ended:
+        print(f"{recipe.env}: return {episode['test_return']:,.1f} in {episode['test_length']} decisions")
     return 0

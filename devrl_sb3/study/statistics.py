@@ -60,20 +60,22 @@ def difference_estimate(first: np.ndarray, second: np.ndarray, level: float = LE
 
 
 def stratified_estimate(tasks: Sequence[np.ndarray], level: float = LEVEL) -> Estimate:
-    """The interquartile mean over several tasks, which weigh the same. Seeds are resampled within each."""
-    scores, rng = np.concatenate(tasks), np.random.default_rng(0)
-    order = np.argsort(scores)
+    """The interquartile mean over several tasks, which weigh the same.
 
-    def means(shares: np.ndarray) -> np.ndarray:
-        return _middle_half(shares[..., order] / len(tasks)) @ scores[order]
+    Seeds are resampled within each task, as in `interquartile_estimate`.
+    """
 
-    value = float(means(np.concatenate([np.full(len(each), 1 / len(each)) for each in tasks])))
-    if (fewest := min(map(len, tasks))) < VERDICT_SEEDS:
+    def means(scores: Sequence[np.ndarray], shares: Sequence[np.ndarray]) -> np.ndarray:
+        order = np.argsort(pooled := np.concatenate(scores))
+        return _middle_half(np.hstack(shares)[..., order] / len(tasks)) @ pooled[order]
+
+    value = float(means(tasks, [np.full(len(each), 1 / len(each)) for each in tasks]))
+    if not has_seeds_for(min(map(len, tasks)), level):
         return Estimate(value)
-    draws = [rng.multinomial(len(each), np.full(len(each), 1 / len(each)), RESAMPLES) / len(each) for each in tasks]
-    # A bootstrap of n seeds is too narrow by √((n − 1) / n), and the middle half may rest on one task's seeds alone.
-    tail = stats.norm.sf(np.sqrt(fewest / (fewest - 1)) * stats.t.isf((1 - level) / 2, fewest - 1))
-    return Estimate(value, *np.quantile(means(np.hstack(draws)), [tail, 1 - tail]).tolist())
+    rng, tail = np.random.default_rng(0), (1 - level) / 2
+    shares = [rng.dirichlet(np.ones(len(each) + 1), RESAMPLES) for each in tasks]
+    lows, highs = (means([np.r_[each, extreme(each)] for each in tasks], shares) for extreme in (np.min, np.max))
+    return Estimate(value, float(min(np.quantile(lows, tail), value)), float(max(np.quantile(highs, 1 - tail), value)))
 
 
 def median_estimate(scores: np.ndarray, level: float = LEVEL) -> Estimate:

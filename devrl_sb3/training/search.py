@@ -41,7 +41,8 @@ class Search(BaseAgent):
     ranks_generations: ClassVar[bool] = False
     search_space: ClassVar[registry.SearchSpace] = registry.DIRECT_SPACE
     feed = Tournament()
-    fixed_settings = BaseAgent.fixed_settings | {"gamma"}  # Scores of two kinds can't be ranked together.
+    #: Scores with two discounts can't be ranked together.
+    fixed_settings: ClassVar[frozenset[str]] = BaseAgent.fixed_settings | {"gamma"}
 
     @property
     def rng(self) -> np.random.Generator:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from distributed import Client
 
+from benchmarks.statistics import stratified_coverage
 from devrl_sb3.cli import main
 from devrl_sb3.study import Study, StudyError, read, write_report
 from devrl_sb3.study.outcome import Unlock
@@ -59,10 +60,10 @@ def test_a_seed_that_never_reaches_the_threshold_is_counted_as_such(tmp_path):
 def test_several_environments_are_aggregated_on_one_scale(tmp_path, monkeypatch, capsys):
     def work(recipe, seed):
         scale = 100 if recipe.env == "Pendulum-v1" else 1
-        return made_up([scale * (seed + 10 * ("sigma" in recipe.arguments))] * 6)
+        return made_up([scale * (seed % 5 + 10 * ("sigma" in recipe.arguments))] * 6)
 
     monkeypatch.setattr("devrl_sb3.study.run.cluster.connect", InProcess(work).connect)
-    content = CONTENT | {"env": [toy.ENV, "Pendulum-v1"], "seeds": 5}
+    content = CONTENT | {"env": [toy.ENV, "Pendulum-v1"], "seeds": 10}
     found = Study(content).run(tmp_path / "out")
     assert found.aggregate["iqm"].tolist() == pytest.approx([2 / 14, 12 / 14])
     assert (found.aggregate["iqm_low"] < found.aggregate["iqm"]).all()
@@ -79,9 +80,8 @@ def test_several_environments_are_aggregated_on_one_scale(tmp_path, monkeypatch,
 
 def test_a_task_with_more_seeds_weighs_no_more_and_the_stratified_interval_holds():
     assert stratified_estimate([np.zeros(5), np.ones(50)]).value == pytest.approx(0.5)
-    rng = np.random.default_rng(0)
-    intervals = [stratified_estimate([rng.normal(level, 1, 5) for level in (-1, 0, 1)]) for _ in range(200)]
-    assert np.mean([low < 0 < high for _, low, high in intervals]) >= 0.93
+    assert np.isnan(stratified_estimate([np.arange(9.0), np.arange(50.0)]).low)
+    assert stratified_coverage("3 in 10 never learn", 10, trials=100) >= 0.93
 
 
 @pytest.mark.parametrize("count", [2, 12])

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.studies import make_up_study
+from devrl_sb3.study import read
 from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import Unlock
@@ -237,3 +239,8 @@ def test_in_a_browser(awkward, tmp_path):
     command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "probe.html").as_uri()]
     shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert f"[4,0,{len('</title><i>')},true]" in shown
+
+
+def test_the_benchmarks_made_up_study_can_be_reported(tmp_path):
+    make_up_study(Folder(tmp_path), seeds=2, episodes=20, runs=2)
+    assert read(tmp_path).tally["finished"] == 4

@@ -13,7 +13,7 @@ from devrl_common.files import write
 from devrl_sb3.study.report import figures, page
 from devrl_sb3.study.report.findings import Findings
 from devrl_sb3.study.report.tables import csv_bytes
-from devrl_sb3.study.statistics import VERDICT_SEEDS, stratified_estimate
+from devrl_sb3.study.statistics import INTERVAL_SEEDS, stratified_estimate
 
 
 class FindingsAcrossTasks:
@@ -66,7 +66,7 @@ class FindingsAcrossTasks:
         for kind, content in files.items():
             write(self.path / "figures" / f"profile.{kind}", content)
         write(self.path / "aggregate.csv", csv_bytes([self.aggregate.columns, *self.aggregate.itertuples(index=False)]))
-        parts = {"score": figures.score_name(plan), "profile": files.get("svg"), "least_seeds": VERDICT_SEEDS}
+        parts = {"score": figures.score_name(plan), "profile": files.get("svg"), "least_seeds": INTERVAL_SEEDS}
         write(
             self.path / "report.html", page.template("tasks.html.jinja").render(plan=plan, found=self, **parts).encode()
         )
