@@ -50,6 +50,15 @@ STOCHASTIC = [{"limb": "ankles", "perceive": 10_000, "stochastic": True}]
 ON_POLICY = ("NFAC", "PeNFAC", "CACLA")
 WITH_Q = ("ThesisDDPG", "NFACQ", "DeterministicAC", "StochasticAC")
 SETTINGS: dict[str, dict[str, Any]] = {"CMAES": {"population_size": 50, "policy_kwargs": {"net_arch": [25]}}}
+#: What gives today's classes the defaults of 0.3.0.
+_PLAIN = {"sigma": 0.2, "max_grad_norm": None, "policy_kwargs": {"layer_norm": False}}
+AS_IN_RELEASE: dict[str, dict[str, Any]] = {
+    "NFAC": _PLAIN | {"learning_rate": 2e-4},
+    "PeNFAC": _PLAIN
+    | {"learning_rate": 3e-4, "sigma": 0.15, "target_distance": 0.035, "error_clip": 6}
+    | {"policy_kwargs": {"layer_norm": False, "activation_fn": "tanh"}},
+    "CACLA": _PLAIN | {"learning_rate": 3e-4, "policy_kwargs": {"layer_norm": False, "adam_beta2": 0.999}},
+}
 
 
 def show(label: str, values: ArrayLike, form: str, floor: str = "") -> None:
@@ -121,7 +130,7 @@ def ours(repeats: int) -> None:
 
 
 def earlier(repeats: int) -> None:
-    """`learn`, times the rate of 0.3.0."""
+    """`learn`, times the rate of 0.3.0, both with its defaults."""
     rows = [(name, body, 100_000, "2.5") for body in ("CartPole", "Acrobot") for name in ON_POLICY]
     rows += [(name, "HalfCheetah", 10_000, "1.5") for name in WITH_Q]
 
@@ -130,8 +139,8 @@ def earlier(repeats: int) -> None:
 
     with release() as source, running(source) as then, running(HERE) as now:
         for name, body, steps, floor in rows:
-            for run in (then, now):
-                run(f"model = devrl_sb3.{name}('MlpPolicy', 'DevRL/{body}-v0', seed=0)")
+            for run, settings in ((then, {}), (now, AS_IN_RELEASE.get(name, {}))):
+                run(f"model = devrl_sb3.{name}('MlpPolicy', 'DevRL/{body}-v0', seed=0, **{settings})")
             seconds = race({"then": partial(turn, then), "now": partial(turn, now)}, steps, repeats)
             show(f"{name} on {body}", seconds["then"] / seconds["now"], ".2f", floor)
 
@@ -176,19 +185,20 @@ def untuned(repeats: int) -> None:
     )
     with release() as source, running(source) as then, running(HERE) as now:
 
-        def compare(label: str, setup: str, statement: str, steps: int) -> None:
-            for run in (then, now):
-                run(f"{imports}; {setup}")
+        def compare(label: str, name: str, env: str, statement: str, steps: int) -> None:
+            for run, settings in ((then, {}), (now, AS_IN_RELEASE[name])):
+                run(f"{imports}; model = devrl_sb3.{name}('MlpPolicy', {env}, seed=0, **{settings})")
+                run("observation = model.env.reset()[0]")
             contenders = {"then": lambda n: then(statement.format(n)), "now": lambda n: now(statement.format(n))}
             seconds = race(contenders, steps, repeats)
             show(label, seconds["then"] / seconds["now"], ".2f")
 
         for (label, (env, callback)), name in product(cases.items(), ("NFAC", "CACLA")):
-            setup = f"model = devrl_sb3.{name}('MlpPolicy', {env}, seed=0)"
             steps = 12_800 if "64" in label else 5_000
-            compare(f"{name} {label}", setup, f"model.learn({{}}, {callback}, reset_num_timesteps=False)", steps)
-        setup = f"model = devrl_sb3.NFAC('MlpPolicy', {CHEETAH!r}); observation = model.env.reset()[0]"
-        compare("predict", setup, "for _ in range({}): model.predict(observation, deterministic=True)", 20_000)
+            statement = f"model.learn({{}}, {callback}, reset_num_timesteps=False)"
+            compare(f"{name} {label}", name, env, statement, steps)
+        predicting = "for _ in range({}): model.predict(observation, deterministic=True)"
+        compare("predict", "NFAC", repr(CHEETAH), predicting, 20_000)
 
 
 def checkpoint(repeats: int) -> None:

@@ -32,7 +32,7 @@ def contenders(env_id: str, width: int, batch_size: int) -> dict[str, Contender]
 
     found = {
         "LeanTD3": make(LeanTD3, PLAIN_POLICY, learning_rate=1e-3, critic_learning_rate=1e-3, sigma=0.1, **PLAIN),
-        "LeanTD3, with normalisation and 3-step returns": make(LeanTD3, {}),
+        "LeanTD3, with its other defaults": make(LeanTD3, {}),
         "SB3": make(sb3.TD3, {}),
     }
     if importlib.util.find_spec("sbx"):
