@@ -17,7 +17,7 @@ from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.pretrained import agent_file, load_agent, save_agent
 from devrl_sb3.study.folder import Folder
 
-RUNS = {"cartpole": "CMA-ES", "acrobot": "CMA-ES", "half-cheetah-long": "ThesisDDPG", "humanoid": "PeNFAC"}
+RUNS = {"cartpole": "CMA-ES", "acrobot": "CMA-ES", "half-cheetah": "NFAC", "humanoid": "PeNFAC"}
 CLIP = Path(__file__).parents[1] / "docs" / "results" / "agents.gif"
 SECONDS, FRAMES_A_SECOND = 6, 10
 WIDTH, HEIGHT = 200, 150

@@ -6,27 +6,20 @@ default:
   n_timesteps: 1_000_000
 
 DevRL/CartPole-v0:
-  <<: &bodies
-    policy: MlpPolicy
-    typical_return: 30
-    train_freq: 2
-    tau: 0.01
-    n_steps: 3
-    sigma: 0.15
-    saturation_penalty: 1e-4
+  policy: MlpPolicy
   n_timesteps: 200_000
   gamma: 0.98
   sigma: 0.3
   reward_clip: 50
 
 DevRL/Acrobot-v0:
-  <<: *bodies
+  policy: MlpPolicy
   n_timesteps: 100_000
   n_steps: 5
   sigma: 0.5
 
 DevRL/HalfCheetah-v0:
-  <<: *bodies
+  policy: MlpPolicy
   n_timesteps: 1_000_000
   gamma: 0.97
   # With the −1000 of a fall at full size, it holds a safe pose.
@@ -35,6 +28,17 @@ DevRL/HalfCheetah-v0:
   saturation_penalty: 0.01
 
 DevRL/Humanoid-v0:
-  <<: *bodies
+  policy: MlpPolicy
   n_timesteps: 2_000_000
   n_steps: 5
+
+# Twice the updates. On Hopper, which can fall, these settings are unsteady.
+HalfCheetah-v5:
+  policy: MlpPolicy
+  n_timesteps: 1_000_000
+  train_freq: 1
+  tau: 0.005
+  n_steps: 2
+  typical_return: 5
+  saturation_penalty: 1e-3
+  sigma: {start: 0.15, end: 0.05, start_step: 500_000, end_step: 1_000_000}

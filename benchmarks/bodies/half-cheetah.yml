@@ -8,11 +8,14 @@ runs:
   CACLA: {algo: cacla, base: none, seeds: 20}
   NFAC: {algo: nfac, base: none, seeds: 20}
   PeNFAC: {algo: penfac, base: none, seeds: 20}
-  ThesisDDPG: {algo: thesis_ddpg}
+  ThesisDDPG: {algo: thesis_ddpg, steps: 200_000}
   TD3: &td3
     algo: lean_td3
     base: none
+    steps: 200_000
     # What makes LeanTD3 SB3's TD3.
+    tau: 0.005
+    train_freq: 1
     target_policy_noise: 0.2
     pessimism: 1
     saturation_penalty: 0
@@ -28,3 +31,9 @@ runs:
     reward_clip: 50
     policy_kwargs: &networks {net_arch: [64, 64], activation_fn: tanh, layer_norm: false}
   DDPG: {<<: *td3, policy_delay: 1, target_policy_noise: 0, policy_kwargs: {<<: *networks, n_critics: 1}}
+  # As long as ours, and with rates that fall as theirs do.
+  TD3 at full length:
+    <<: *td3
+    steps: 1_000_000
+    learning_rate: &falling {start: 1e-3, end: 5e-5, end_step: 1_000_000}
+    critic_learning_rate: *falling

@@ -14,6 +14,8 @@ runs:
     base: none
     steps: 60_000
     # What makes LeanTD3 SB3's TD3.
+    tau: 0.005
+    train_freq: 1
     target_policy_noise: 0.2
     pessimism: 1
     saturation_penalty: 0

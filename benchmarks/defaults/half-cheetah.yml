@@ -7,3 +7,4 @@ test_every: 20
 base: none
 runs:
   LeanTD3: {algo: lean_td3}
+  With its Zoo entry: {algo: lean_td3, base: zoo}

@@ -2,7 +2,7 @@ title: Default settings on Pendulum-v1
 env: Pendulum-v1
 steps: 20_000
 seeds: 10
-first_seed: 2000
+first_seed: 3000
 test_every: 2
 base: none
 runs:

@@ -26,17 +26,18 @@ class LeanTD3(ThesisDDPG):
 
     learning_rate: Rate = {"start": 5e-4, "end": 5e-5, "start_step": 500_000, "end_step": 1_000_000}
     critic_learning_rate: Rate = {"start": 1e-3, "end": 1e-4, "start_step": 500_000, "end_step": 1_000_000}
-    sigma: Sigma = {"start": 0.15, "end": 0.05, "start_step": 500_000, "end_step": 1_000_000}
+    sigma: Sigma = 0.15
     gamma: Fraction = 0.99
-    typical_return: Positive = 5.0
+    typical_return: Positive = 30.0
     max_grad_norm: Limit = "auto"
     exploration: ExplorationKind = "clipped_gaussian"
     batch_size: Count = 128
-    tau: PositiveFraction = 0.005
+    tau: PositiveFraction = 0.01
+    train_freq: Count = 2
     learning_starts: Whole = 5000
     random_warmup: bool = True
-    saturation_penalty: NonNegative = 1e-3
-    n_steps: Annotated[Count, Field(le=10_000)] = 2
+    saturation_penalty: NonNegative = 1e-4
+    n_steps: Annotated[Count, Field(le=10_000)] = 3
     policy_delay: Count = 2
     target_policy_noise: NonNegative = 0.1
     pessimism: Fraction | None = None

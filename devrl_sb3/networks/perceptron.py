@@ -18,6 +18,8 @@ from devrl_sb3.networks.normalizer import Normalizer
 Role = Literal["actor", "v", "q"]
 WeightInit = Literal["normal", "fan_in", "wide"]
 THESIS_WEIGHT_SPREAD = 0.01
+#: Without biases, a normalised layer sees only the direction of its inputs. Of fewer than these, that tells too little.
+FEW_INPUTS = 8
 
 
 class LeCunTanh(nn.Module):
@@ -117,7 +119,8 @@ class Perceptron(nn.Module):
             # Outputs start near 0 either way: a gentle policy, and a critic with no opinion.
             by_fan_in = self.weight_init == "fan_in" and linear is not self.dense[-1]
             spreads[linear.weight] = math.sqrt(2 / linear.in_features) if by_fan_in else THESIS_WEIGHT_SPREAD
-            spreads[linear.bias] = THESIS_WEIGHT_SPREAD
+            needs_biases = self.layer_norms and linear.in_features < FEW_INPUTS
+            spreads[linear.bias] = spreads[linear.weight] if needs_biases else THESIS_WEIGHT_SPREAD
             if self.weight_init == "wide":  # Annex A.4, which counts the bias among the inputs.
                 spreads |= dict.fromkeys(linear.parameters(), math.sqrt(linear.in_features + 1) / 2)
         return spreads

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.save_util import open_path
+
+if TYPE_CHECKING:  # A study's report reads `ONCE_FIXED`, and should not wait for torch.
+    from stable_baselines3.common.base_class import BaseAlgorithm
 
 #: Of saved models. A release that changes what they hold raises it, and migrates the earlier ones here.
 FORMAT_VERSION = 2
@@ -38,6 +39,8 @@ ONCE_FIXED: dict[str, Any] = {
 
 def stored_attributes(path: Any) -> dict[str, Any]:
     """The attributes in a model's file, without running any of its pickles. Those that are plain data have a value."""
+    from stable_baselines3.common.save_util import open_path
+
     file = open_path(path, "r", suffix="zip")
     try:
         with ZipFile(file) as archive:
@@ -57,7 +60,7 @@ def missing_settings(stored: dict[str, Any], settings: Collection[str]) -> dict[
     return {name: value for name, value in ONCE_FIXED.items() if name in settings and name not in stored}
 
 
-def migrate(model: BaseAlgorithm) -> None:
+def migrate(model: "BaseAlgorithm") -> None:
     """Of a model that has just been loaded, weights included."""
     attributes = vars(model)
     if attributes["format_version"] < 2:

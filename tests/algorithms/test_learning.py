@@ -82,8 +82,8 @@ def test_credit_reaches_an_action_whose_reward_comes_later(name, steps, settings
 @pytest.mark.parametrize(
     ("name", "steps", "settings"),
     [
-        ("NFAC", 30_000, {"sigma": 0.05, "learning_rate": lambda left: 3e-4 * left}),
-        ("PeNFAC", 30_000, {"sigma": 0.05, "learning_rate": lambda left: 3e-4 * left}),
+        ("NFAC", 30_000, {"sigma": 0.1, "learning_rate": lambda left: 3e-4 * left}),
+        ("PeNFAC", 30_000, {"sigma": 0.1, "learning_rate": lambda left: 3e-4 * left}),
         ("CACLA", 30_000, {"sigma": 0.05, "learning_rate": lambda left: 3e-4 * left}),
         ("DeterministicAC", 30_000, {"sigma": 0.1, "learning_rate": lambda left: 1e-4 * left}),
         ("StochasticAC", 30_000, {"sigma": 0.1, "learning_rate": lambda left: 1e-4 * left}),

@@ -1,6 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
 
@@ -113,3 +114,10 @@ def test_wide_weights_grow_with_the_fan_in():
     first, second, last = actor.dense
     spreads = [each.std().item() for each in (first.weight, first.bias, second.weight, last.weight)]
     assert spreads == pytest.approx([5**0.5 / 2] * 2 + [10] * 2, rel=0.1)
+
+
+def test_a_normalised_layer_sees_the_size_of_few_inputs():
+    networks = {"net_arch": [64], "normalize_actor_input": False}
+    actor = small("NFAC", policy_kwargs=networks).policy.actor
+    near, far = actor.layer_norms[0](actor.dense[0](torch.tensor([[0.5] * 4, [2.0] * 4])))
+    assert torch.cosine_similarity(near, far, dim=0) < 0.95  # With biases near 0 it is 1.

@@ -127,7 +127,7 @@ for body in {BODIES}:
     env.close()
     print(len(draws))
 """
-    assert run_python(code, tmp_path, prefix=["xvfb-run", "-a"], **NO_DISPLAY).split() == ["3"] * 4
+    assert run_python(code, tmp_path, prefix=["xvfb-run", "-a"], **NO_DISPLAY).split() == ["3"] * len(BODIES)
 
 
 @pytest.mark.slow
