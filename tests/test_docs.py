@@ -122,7 +122,9 @@ def documented_defaults(page):
 @pytest.mark.parametrize("algo", [algo for algo, name in devrl_sb3.ALGORITHM_NAMES.items() if name in OURS])
 def test_each_algorithms_page_has_its_own_arguments_and_their_defaults(algo):
     cls = getattr(devrl_sb3, devrl_sb3.ALGORITHM_NAMES[algo])
-    inherited = {name: each.default for name, each in constructor_parameters(cls.__base__).items()}
+    # The searches' base class has no page, so theirs list what it changes.
+    described = devrl_sb3.Agent if cls.__base__.__name__ == "Search" else cls.__base__
+    inherited = {name: each.default for name, each in constructor_parameters(described).items()}
     own = {
         name: each.default
         for name, each in constructor_parameters(cls).items()

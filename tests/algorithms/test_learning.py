@@ -15,7 +15,7 @@ from devrl_sb3.cli.registry import zoo_settings
 
 pytestmark = pytest.mark.slow
 
-#: At a constant rate, the A3C actor and PeNFAC keep wandering around the optimum.
+#: At a constant rate, the A3C actor, PeNFAC and the learners with a memory keep wandering around the optimum.
 SETTLING = {"learning_rate": lambda left: 2e-4 * left}
 LINEAR = {"policy_kwargs": {"output_activation": "linear"}, "invert_gradients": True}
 SEARCH = {"policy_kwargs": {"net_arch": [], "output_activation": "linear"}}
@@ -51,8 +51,8 @@ class Delayed(gym.Env):
         ("NFAC", 6000, {"gae_lambda": 0}),
         ("NFAC", 6000, {"actor_rule": "td", "critic_first": True}),
         ("NFAC", 6000, {"actor_rule": "a3c"} | SETTLING),
-        ("NFAC", 6000, {"trace": "retrace"}),
-        ("NFAC", 6000, {"trace": "l2_distance", "off_policy": "actor"}),
+        ("NFAC", 6000, {"trace": "retrace"} | SETTLING),
+        ("NFAC", 6000, {"trace": "l2_distance", "off_policy": "actor"} | SETTLING),
         ("PeNFAC", 6000, SETTLING),
         ("CACLA", 10_000, {}),
         ("DeterministicAC", 20_000, {}),

@@ -190,14 +190,17 @@ def test_a_bad_state_is_refused_and_changes_nothing(body):
 
 @every_body
 def test_set_state_alone_decides_what_follows(body):
-    fresh, used = make(body), make(body)
+    idle, used = make(body), make(body)
     *warm_up, action = random_actions(used, 14)
+    # Both take as many steps, since the episode's clock goes on.
     for earlier in warm_up:
         used.step(earlier)
+        idle.step(0 * earlier)
+    assert not np.array_equal(full_state(idle.unwrapped), full_state(used.unwrapped))
     state = used.unwrapped.data.qpos.copy(), used.unwrapped.data.qvel.copy()
-    for env in (fresh, used):
+    for env in (idle, used):
         env.unwrapped.set_state(*state)
-    assert data_equivalence(fresh.step(action), used.step(action), exact=True)
+    assert data_equivalence(idle.step(action), used.step(action), exact=True)
 
 
 @every_body
