@@ -8,11 +8,10 @@ runs:
   CACLA: {algo: cacla}
   NFAC: {algo: nfac}
   PeNFAC: {algo: penfac}
-  ThesisDDPG: {algo: thesis_ddpg, steps: 60_000}
+  ThesisDDPG: {algo: thesis_ddpg}
   TD3: &td3
     algo: lean_td3
     base: none
-    steps: 60_000
     # What makes LeanTD3 SB3's TD3.
     tau: 0.005
     train_freq: 1
@@ -20,8 +19,9 @@ runs:
     pessimism: 1
     saturation_penalty: 0
     max_grad_norm: null
-    learning_rate: 1e-3
-    critic_learning_rate: 1e-3
+    # SB3's rate, which falls as ours do.
+    learning_rate: &falling {start: 1e-3, end: 5e-5, end_step: 400_000}
+    critic_learning_rate: *falling
     # Tuned, among what SB3's arguments and wrappers can do. Its inputs are normalised.
     learning_starts: 2000
     gamma: 0.98
@@ -31,4 +31,4 @@ runs:
     reward_clip: 50
     policy_kwargs: &networks {net_arch: [64, 64], activation_fn: tanh, layer_norm: false}
   DDPG: {<<: *td3, policy_delay: 1, target_policy_noise: 0, policy_kwargs: {<<: *networks, n_critics: 1}}
-  CMA-ES: {algo: cmaes, steps: 500_000}
+  CMA-ES: {algo: cmaes}
