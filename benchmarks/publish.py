@@ -21,18 +21,20 @@ DOCS = Path(__file__).parents[1] / "docs" / "results"
 LABELS: dict[Axis, str] = {"steps": "training steps", "cpu_seconds": "CPU seconds of training"}
 
 
+def scores_at(found: Findings, axis: Axis, x: float) -> list[float]:
+    """Each seed's score, had it ended there."""
+    return [np.interp(x, each.x[axis], scores) for each in found.main for scores in each.samples[axis, "score"]]
+
+
 def seed_table(found: Findings) -> pd.DataFrame:
-    """Each seed's score and best, and where the runs' lengths differ, its score at the least steps and CPU time."""
+    """Each seed's score and best. Runs that race with no claims are also scored early, and at equal CPU time."""
     results, plan = found.main, found.plan
     table = found.seeds[["run", "seed", "status", "steps", "cpu_seconds"]].copy()
-    if len(ends := {result.end for result in results}) > 1:
+    if len(results) > 1 and not found.rulings:
+        early = max(result.x["steps"][-1] for result in results) / 10
         seconds = min(result.x["cpu_seconds"][-1] for result in results)
-        table[f"at_{min(ends)}_{plan.unit}"] = np.concatenate([each.scores[min(ends)] for each in results])
-        table[f"at_{seconds:.0f}_seconds"] = [
-            np.interp(seconds, each.x["cpu_seconds"], scores)
-            for each in results
-            for scores in each.samples["cpu_seconds", "score"]
-        ]
+        table[f"at_{early:.0f}_steps"] = scores_at(found, "steps", early)
+        table[f"at_{figures.number(seconds)}_seconds"] = scores_at(found, "cpu_seconds", seconds)
     table[plan.score] = found.seeds["score"]
     table["best"] = read(found.folder.path, score="best").seeds["score"]
     return table.round(3)

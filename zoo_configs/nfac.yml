@@ -33,3 +33,14 @@ DevRL/Humanoid-v0:
   exploration: unbounded_gaussian
   sigma: 0.4
   learning_rate: {start: 3e-4, end: 1e-5}
+
+# The swing-up needs wide noise, and a run is short.
+Pendulum-v1:
+  policy: MlpPolicy
+  n_timesteps: 200_000
+  gamma: 0.95
+  critic_iterations: 30
+  exploration: unbounded_gaussian
+  sigma: {start: 0.6, end: 0.3}
+  learning_rate: {start: 1e-3, end: 1e-5}
+  critic_learning_rate: 3e-3

@@ -51,3 +51,14 @@ Hopper-v5: &balancing
   learning_rate: {start: 1e-3, end: 1e-5}
 
 Walker2d-v5: *balancing
+
+# The swing-up needs wide noise, and a run is short.
+Pendulum-v1:
+  policy: MlpPolicy
+  n_timesteps: 200_000
+  gamma: 0.95
+  episodes_per_update: 2
+  critic_iterations: 30
+  exploration: unbounded_gaussian
+  sigma: {start: 0.6, end: 0.3}
+  learning_rate: {start: 1e-3, end: 1e-5}

@@ -10,3 +10,5 @@ runs:
   NFAC: {algo: nfac, steps: 200_000}
   PeNFAC: {algo: penfac, steps: 200_000}
   CACLA: {algo: cacla, steps: 200_000}
+  NFAC with its Zoo entry: {algo: nfac, base: zoo, steps: 200_000}
+  PeNFAC with its Zoo entry: {algo: penfac, base: zoo, steps: 200_000}
