@@ -34,7 +34,7 @@ def seed_table(found: Findings) -> pd.DataFrame:
         early = max(result.x["steps"][-1] for result in results) / 10
         seconds = min(result.x["cpu_seconds"][-1] for result in results)
         table[f"at_{early:.0f}_steps"] = scores_at(found, "steps", early)
-        table[f"at_{figures.number(seconds)}_seconds"] = scores_at(found, "cpu_seconds", seconds)
+        table[f"at_{seconds:.2g}_seconds"] = scores_at(found, "cpu_seconds", seconds)
     table[plan.score] = found.seeds["score"]
     table["best"] = read(found.folder.path, score="best").seeds["score"]
     return table.round(3)
