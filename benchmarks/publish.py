@@ -1,7 +1,7 @@
 """Boils study folders down to what docs/results/ keeps: `python -m benchmarks.publish results/NAME ...`.
 
-Each gives `NAME.csv`, with a row for each seed, `NAME.png`, and `NAME-claims.csv` if it has claims. Its table and its
-verdicts are printed.
+Each gives `NAME.csv`, with a row for each seed, and `NAME.png`. Its table and its verdicts are printed. A study with
+claims is published by `benchmarks.verdicts`.
 """
 
 import argparse
@@ -27,10 +27,10 @@ def scores_at(found: Findings, axis: Axis, x: float) -> list[float]:
 
 
 def seed_table(found: Findings) -> pd.DataFrame:
-    """Each seed's score and best. Runs that race with no claims are also scored early, and at equal CPU time."""
+    """Each seed's score and best. Several runs are also scored early, and at equal CPU time."""
     results, plan = found.main, found.plan
     table = found.seeds[["run", "seed", "status", "steps", "cpu_seconds"]].copy()
-    if len(results) > 1 and not found.rulings:
+    if len(results) > 1:
         early = max(result.x["steps"][-1] for result in results) / 10
         seconds = min(result.x["cpu_seconds"][-1] for result in results)
         table[f"at_{early:.0f}_steps"] = scores_at(found, "steps", early)
@@ -71,16 +71,12 @@ def publish(path: Path, has_figure: bool) -> None:
     (table := seed_table(found)).to_csv(DOCS / f"{path.name}.csv", index=False, lineterminator="\n")
     if has_figure:
         with figures.style():
-            figure = found.figure("paper") if found.rulings else curves(found)
-            figure.savefig(DOCS / f"{path.name}.png", dpi=130 if found.rulings else 100)
+            curves(found).savefig(DOCS / f"{path.name}.png", dpi=100)
     print(f"\n{path.name}: | run | seeds | {' | '.join(table.columns[3:])} |")
     for result in found.main:
         seeds = table[table["run"] == result.run.name]
         size = f"{len(seeds)} | {result.end:,} | {seeds['cpu_seconds'].median():,.0f}"
         print(f"| {result.label} | {size} | {' | '.join(spread(seeds[column]) for column in table.columns[5:])} |")
-    if found.rulings:
-        found.claims.round(3).to_csv(DOCS / f"{path.name}-claims.csv", index=False, lineterminator="\n")
-        print(found.claims.round(2).to_string())
     for pair in (pair for pair in found.pairs if pair.verdict == "better"):
         print(f"{pair.first.label} is better than {pair.second.label} at {pair.end:,}")
 

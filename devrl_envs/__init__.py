@@ -7,7 +7,7 @@ import gymnasium as gym
 
 from devrl_common.errors import DivergenceError
 
-__all__ = ["EARLY_ENV_IDS", "ENV_IDS", "DivergenceError"]
+__all__ = ["ALL_ENV_IDS", "EARLY_ENV_IDS", "ENV_IDS", "DivergenceError"]
 
 # id: (entry point, decisions an episode)
 _ENVIRONMENTS = {
@@ -21,6 +21,7 @@ _EARLY_ENVIRONMENTS = {
     "DevRL/EarlyAcrobot-v0": ("devrl_envs.early:EarlyAcrobotEnv", 15),
 }
 ENV_IDS, EARLY_ENV_IDS = tuple(_ENVIRONMENTS), tuple(_EARLY_ENVIRONMENTS)
+ALL_ENV_IDS = ENV_IDS + EARLY_ENV_IDS
 
 for _id, (_entry_point, _decisions) in (_ENVIRONMENTS | _EARLY_ENVIRONMENTS).items():
     # The environments check their own actions and call order, so `gym.make` need only add the time limit.

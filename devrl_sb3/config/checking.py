@@ -13,7 +13,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
-from devrl_envs import EARLY_ENV_IDS, ENV_IDS
+from devrl_envs import ALL_ENV_IDS
 from devrl_sb3.config import building
 from devrl_sb3.config.configuration import Configuration
 from devrl_sb3.config.errors import ConfigError, Place
@@ -86,7 +86,7 @@ def check(algo: str, env_id: str, settings: dict[str, Any], other_keys: Iterable
 
 def check_env_kwargs(env_id: str, env_kwargs: dict[str, Any]) -> None:
     """Name the nearest argument of one of our bodies. Other environments speak for themselves."""
-    if env_id in ENV_IDS + EARLY_ENV_IDS:
+    if env_id in ALL_ENV_IDS:
         parameters = constructor_parameters(pkgutil.resolve_name(str(gym.spec(env_id).entry_point)))
         known = [*parameters, "max_episode_steps", "disable_env_checker"]
         for name in (name for name in env_kwargs if name not in known):

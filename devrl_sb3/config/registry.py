@@ -33,7 +33,7 @@ def add_algorithms() -> None:
 
 def is_ours(algo: str, env_id: str) -> bool:
     """Whether a run involves one of our algorithms or bodies, as opposed to being the Zoo's own."""
-    is_our_body = env_id in devrl_envs.ENV_IDS + devrl_envs.EARLY_ENV_IDS
+    is_our_body = env_id in devrl_envs.ALL_ENV_IDS
     return algo in devrl_sb3.ALGORITHM_NAMES or algo in registry.LEARNERS or is_our_body
 
 

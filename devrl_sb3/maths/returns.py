@@ -95,19 +95,18 @@ def loss_gradient(errors: np.ndarray, error_clip: float | None = None) -> np.nda
 
 
 @jit_in_place
-def add_rewards(totals: np.ndarray, rewards: np.ndarray) -> None:
-    """To each environment's total, in place. ``rewards`` holds one step of each, then the next, and so on."""
-    for i in range(len(rewards)):
-        totals[i % len(totals)] += rewards[i]
+def add_rewards(totals: np.ndarray, rewards: np.ndarray, discounts: np.ndarray | None, gamma: float) -> None:
+    """Add to each environment's total, in place. ``rewards`` holds one step of each, then the next, and so on.
 
-
-@jit_in_place
-def add_discounted_rewards(totals: np.ndarray, discounts: np.ndarray, rewards: np.ndarray, gamma: float) -> None:
-    """As `add_rewards`. ``discounts`` holds the weight of each environment's next reward, and moves on too."""
+    :param discounts: the weight of each environment's next reward, which then shrinks by ``gamma``; or None.
+    """
     for i in range(len(rewards)):
         env = i % len(totals)
-        totals[env] += discounts[env] * rewards[i]
-        discounts[env] *= gamma
+        if discounts is None:
+            totals[env] += rewards[i]
+        else:
+            totals[env] += discounts[env] * rewards[i]
+            discounts[env] *= gamma
 
 
 @jit_in_place

@@ -48,8 +48,8 @@ def judge(
     """
     level, seeds = 1 - (1 - LEVEL) / tests, min(len(first), len(second))
     p_value, gap = min(statistics.rank_test(first, second) * tests, 1.0), difference(first, second, level)
-    is_under_margin = margin is not None and statistics.has_seeds_for(seeds, level) and gap.high < margin
-    if margin is not None and is_under_margin and (one_sided or -margin < gap.low):
+    is_within_margin = margin is not None and gap.high < margin and (one_sided or -margin < gap.low)
+    if is_within_margin and statistics.has_seeds_for(seeds, level):
         return Judgement("no better" if one_sided else "the same", p_value, gap)
     if seeds >= VERDICT_SEEDS and p_value < 1 - LEVEL:
         is_better = statistics.probability_of_beating(first, second).value > 0.5

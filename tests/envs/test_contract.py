@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from devrl_envs import EARLY_ENV_IDS, ENV_IDS, DivergenceError
+from devrl_envs import ALL_ENV_IDS, ENV_IDS, DivergenceError
 from tests.envs.helpers import BODIES, full_state, make, random_actions
 
 every_body = pytest.mark.parametrize("body", BODIES)
@@ -23,7 +23,7 @@ every_body = pytest.mark.parametrize("body", BODIES)
 
 def test_the_ids():
     assert len(ENV_IDS) == 4
-    assert list(ENV_IDS + EARLY_ENV_IDS) == [f"DevRL/{body}-v0" for body in BODIES]
+    assert list(ALL_ENV_IDS) == [f"DevRL/{body}-v0" for body in BODIES]
 
 
 @pytest.mark.parametrize(
@@ -317,7 +317,7 @@ def test_100_000_decisions_stay_sound(body, kind):
             env.reset()
 
 
-@pytest.mark.parametrize("env_id", ENV_IDS + EARLY_ENV_IDS)
+@pytest.mark.parametrize("env_id", ALL_ENV_IDS)
 @pytest.mark.parametrize("argument", ["frame_skip", "spec", "xml_file"])
 def test_an_argument_that_a_body_does_not_take_is_named(env_id, argument):
     if (env_id, argument) == ("DevRL/Acrobot-v0", "frame_skip"):
@@ -327,7 +327,7 @@ def test_an_argument_that_a_body_does_not_take_is_named(env_id, argument):
             gym.make(env_id, **{argument: 2})
 
 
-@pytest.mark.parametrize("env_id", ENV_IDS + EARLY_ENV_IDS)
+@pytest.mark.parametrize("env_id", ALL_ENV_IDS)
 def test_reset_noise_moves_the_whole_start_by_at_most_its_scale(env_id):
     plain, noisy = (gym.make(env_id, reset_noise_scale=scale).unwrapped for scale in (0, 0.05))
     offsets = []

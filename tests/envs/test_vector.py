@@ -12,7 +12,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from devrl_envs import EARLY_ENV_IDS, ENV_IDS, DivergenceError
+from devrl_envs import ALL_ENV_IDS, DivergenceError
 from devrl_envs.vector import BodyVectorEnv
 
 CHEETAH = "DevRL/HalfCheetah-v0"
@@ -48,7 +48,7 @@ def agree(native, plain, steps, convert=lambda actions: actions):
     return ends
 
 
-@pytest.mark.parametrize("env_id", ENV_IDS + EARLY_ENV_IDS)
+@pytest.mark.parametrize("env_id", ALL_ENV_IDS)
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("num_threads", [1, 2])
 def test_every_result_and_info_is_equal_through_several_episodes(env_id, mode, num_threads, monkeypatch):

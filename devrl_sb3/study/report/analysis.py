@@ -5,7 +5,7 @@ Inside, more is always better: a measure where it is not has its sign turned, an
 
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import product
@@ -145,6 +145,19 @@ def analyse(plan: Plan, runs: Sequence[Run], folder: Folder, at: int | None = No
         result.is_control = result.run.search in developing_searches and not result.run.recipe.develops
         _read(result, plan, folder, sorted({end for end in ends.values() if end <= result.end}), bands)
     return results
+
+
+class Analyses:
+    """The results of a folder's compared runs. Each way of scoring them reads the curves once."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._known = folder, dict[Hashable, list[Result]]()
+
+    def __call__(self, plan: Plan, at: int | None = None, bands: bool = False) -> list[Result]:
+        scoring = plan.measure, plan.lower_is_better, plan.score, plan.threshold, at
+        if bands or scoring not in self._known:
+            self._known[scoring] = analyse(plan, plan.compared(), self._folder, at, bands)
+        return self._known[scoring]
 
 
 def _read(result: Result, plan: Plan, folder: Folder, ends: list[int], bands: bool) -> None:

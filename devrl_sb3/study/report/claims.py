@@ -1,11 +1,10 @@
 """The verdicts on a study's claims. They are judged as its file states them, whatever a reader chooses to look at."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
-from devrl_sb3.study.folder import Folder
-from devrl_sb3.study.report.analysis import Result, analyse
+from devrl_sb3.study.report.analysis import Result
 from devrl_sb3.study.report.comparisons import Comparison, compare_one
 from devrl_sb3.study.sequential import UNDECIDED, Verdict
 from devrl_sb3.study.spec.plan import Plan
@@ -47,18 +46,18 @@ class Ruling:
         return sum(each.cpu_seconds for own in (self.pair.records if self.pair else ()) for each in own) / 3600
 
 
-def judge_claims(plan: Plan, folder: Folder, with_plain: bool = False) -> list[Ruling]:
-    """The level is shared equally among the claims."""
+def judge_claims(
+    plan: Plan, results: Callable[[Plan, int | None], list[Result]], with_plain: bool = False
+) -> list[Ruling]:
+    """The level is shared equally among the claims.
 
-    @cache
-    def results(choices: tuple[tuple[str, object], ...], at: int | None) -> list[Result]:
-        return analyse(plan.scored_by(dict(choices)), plan.compared(), folder, at, bands=False)
+    :param results: gives the runs' results, scored as a plan says, at an episode or step or else at their end.
+    """
 
     def judged(claim: Claim, choices: dict[str, object]) -> tuple[Plan, Comparison | None]:
         scored = plan.scored_by(choices)
         scored.pairs, scored.margin = [(claim.run, claim.against)], claim.margin or scored.margin
-        found = results(tuple(choices.items()), claim.at)
-        return scored, compare_one(scored, found, len(plan.claims), claim.expect == "no better")
+        return scored, compare_one(scored, results(scored, claim.at), len(plan.claims), claim.expect == "no better")
 
     rulings = [Ruling(name, claim, *judged(claim, claim.scoring)) for name, claim in plan.claims.items()]
     for each in rulings if with_plain else ():

@@ -88,6 +88,16 @@ def compare_one(plan: Plan, results: Sequence[Result], family: int, one_sided: b
     return pair
 
 
+def seeds_wanted(pairs: Sequence[Comparison]) -> dict[str, int]:
+    """For each run that an open pair needs more seeds of, how many the nearest such look takes."""
+    wanted: dict[str, int] = {}
+    for pair in pairs:
+        for result, count in zip(pair.runs, pair.wants or (), strict=False):
+            if count > result.run.seed_count:
+                wanted[result.run.entry] = min(count, wanted.get(result.run.entry, count))
+    return wanted
+
+
 def _void_if_failed(pair: Comparison) -> None:
     """A crash says nothing of an algorithm."""
     if any(record.status == "failed" for own in pair.records for record in own):

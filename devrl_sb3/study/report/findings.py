@@ -13,7 +13,7 @@ from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder, file_name
 from devrl_sb3.study.outcome import COLUMNS
 from devrl_sb3.study.report import curve_figures, figures, page
-from devrl_sb3.study.report.analysis import Result, analyse
+from devrl_sb3.study.report.analysis import Analyses, Result, analyse
 from devrl_sb3.study.report.cautions import find_cautions
 from devrl_sb3.study.report.claims import judge_claims
 from devrl_sb3.study.report.comparisons import compare
@@ -48,11 +48,12 @@ class Findings:
             raise StudyError(f"--at {at:,} is past the end of this study, which has {longest:,} {plan.unit}")
         for run in plan.runs:
             folder.check_origin(run)
-        self.main = analyse(plan, plan.compared(), folder, at)
+        analyses = Analyses(folder)
+        self.main = analyses(plan, at, bands=True)
         self.cells = {each.name: analyse(plan, plan.cells(each), folder, at, bands=False) for each in plan.searches}
         self.results = self.main + [cell for grid in self.cells.values() for cell in grid]
         self.pairs = compare(plan, self.main)
-        self.rulings = judge_claims(stored, folder, with_plain=True)
+        self.rulings = judge_claims(stored, analyses, with_plain=True)
         self.tables = table_rows(plan, folder, self.results, self.pairs, self.rulings)
         self.tally = page.tally(plan, self.results)
         #: What a reader has to know before quoting a figure. The page opens with these.

@@ -25,14 +25,18 @@ def table_rows(
     seeds = "run role seed status score episodes steps cpu_seconds unlocks model error last_model best_model"
     pairs = "run other scored_at probability probability_low probability_high p_value verdict"
     pairs += " difference difference_low difference_high seeds other_seeds"
-    claims = "claim verdict run against expect measure score margin cpu_hours scored_at seeds other_seeds"
-    claims += " iqm other_iqm difference difference_low difference_high plain_iqm other_plain_iqm"
     return {
         "summary": [summary.split(), *(_summary(plan, result) for result in results)],
         "seeds": [seeds.split(), *(row for result in results for row in _seeds(plan, folder, result))],
         "comparisons": [pairs.split(), *map(_pair, comparisons)],
-        "claims": [claims.split(), *map(_claim, rulings)],
+        "claims": claim_rows(rulings),
     }
+
+
+def claim_rows(rulings: Sequence[Ruling]) -> list[list[Any]]:
+    header = "claim verdict run against expect measure score margin cpu_hours scored_at seeds other_seeds"
+    header += " iqm other_iqm difference difference_low difference_high plain_iqm other_plain_iqm"
+    return [header.split(), *map(_claim, rulings)]
 
 
 def write_tables(folder: Folder, tables: dict[str, list[list[Any]]], results: Sequence[Result]) -> None:

@@ -4,9 +4,9 @@ from itertools import compress
 
 from devrl_sb3.study import sequential
 from devrl_sb3.study.folder import Folder
-from devrl_sb3.study.report.analysis import analyse
+from devrl_sb3.study.report.analysis import Analyses, analyse
 from devrl_sb3.study.report.claims import judge_claims
-from devrl_sb3.study.report.comparisons import compare
+from devrl_sb3.study.report.comparisons import compare, seeds_wanted
 from devrl_sb3.study.spec.plan import Plan, Run, Search
 
 
@@ -33,15 +33,12 @@ def next_look(plan: Plan, folder: Folder) -> list[Run]:
     """Give more seeds to the runs whose claims or pairs are open, and return those."""
     if not plan.looks:
         return []
-    compared, wanted = plan.compared(), dict[str, int]()
-    pairs = [ruling.pair for ruling in judge_claims(plan, folder) if ruling.pair]
+    analyses = Analyses(folder)
+    pairs = [ruling.pair for ruling in judge_claims(plan, analyses) if ruling.pair]
     if plan.pairs or not plan.claims:
-        pairs += compare(plan, analyse(plan, compared, folder, bands=False))
-    for pair in pairs:
-        for result, count in zip(pair.runs, pair.wants or (), strict=False):
-            if count > result.run.seed_count:
-                wanted[result.run.entry] = min(count, wanted.get(result.run.entry, count))
-    for run in (run for run in compared if run.search is None):
+        pairs += compare(plan, analyses(plan))
+    wanted = seeds_wanted(pairs)
+    for run in (run for run in plan.runs if run.search is None):
         run.seed_count = wanted.get(run.name, run.seed_count)
     for search in plan.searches:
         search.confirm_seeds = wanted.get(search.name, search.confirm_seeds)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from devrl_common.errors import DivergenceError
-from devrl_sb3.maths.returns import add_discounted_rewards
+from devrl_sb3.maths.returns import add_rewards
 from devrl_sb3.training.contest import LAPS, Contest, Contestant
 from devrl_sb3.training.feeds.feed import Feed
 from devrl_sb3.training.rollout import Rollout
@@ -79,7 +79,7 @@ class Tournament(Feed):
     def add(self, learning: Any, rollout: Rollout) -> None:
         count = rollout.length.item()
         rewards = rollout.raw_reward[:count].ravel()  # VecNormalize's scale drifts.
-        add_discounted_rewards(self.scores, self.discounts, rewards, self.agent.gamma)
+        add_rewards(self.scores, rewards, self.discounts, self.agent.gamma)
         for env in rollout.done[count - 1].nonzero()[0].tolist():
             self.idle.append(env)
             candidate, self.playing[env] = self.playing[env], None
