@@ -1,8 +1,10 @@
-"""Makes the shipped agents and the README's clip from the studies in `bodies/`: `python -m benchmarks.pretrained`.
+"""Makes the shipped agents and the README's clip: `python -m benchmarks.pretrained results/demo ...`.
 
-Each agent is the seed of one run whose last test was the best, so it is better than that run's median.
+Each folder is that of a study in this directory. Its agent is the seed whose last test was the best, so it is better
+than its run's median. The other bodies keep their agents.
 """
 
+import argparse
 from itertools import islice
 from pathlib import Path
 
@@ -11,20 +13,21 @@ import imageio.v3 as imageio
 import numpy as np
 import pandas as pd
 
+from devrl_envs import ENV_IDS
 from devrl_sb3.cli.pretrained import play
 from devrl_sb3.config.building import algorithm_class
 from devrl_sb3.policies.thesis import MlpPolicy
 from devrl_sb3.pretrained import agent_file, load_agent, save_agent
 from devrl_sb3.study.folder import Folder
 
-RUNS = {"cartpole": "CMA-ES", "acrobot": "CMA-ES", "half-cheetah": "NFAC", "humanoid": "PeNFAC"}
+#: For each study, the run that is shipped.
+RUNS = {"cartpole": "CMA-ES", "acrobot": "CMA-ES", "demo": "Growing", "humanoid": "PeNFAC"}
 CLIP = Path(__file__).parents[1] / "docs" / "results" / "agents.gif"
 SECONDS, FRAMES_A_SECOND = 6, 10
 WIDTH, HEIGHT = 200, 150
 
 
-def ship(folder: Folder, name: str) -> str:
-    """Save the agent, and give its environment's id."""
+def ship(folder: Folder, name: str) -> None:
     run = next(run for run in folder.plan().runs if run.name == name)
     seed = max(run.seeds, key=lambda seed: pd.read_csv(folder.seed_file(run, seed, ".csv"))["test_return"].iloc[-1])
     model = algorithm_class(run.recipe.class_path).load(folder.seed_file(run, seed, ".zip"))
@@ -32,7 +35,6 @@ def ship(folder: Folder, name: str) -> str:
     training = {"algorithm": type(model).__name__, "steps": model.num_timesteps, "seed": seed}
     save_agent(model.policy, agent_file(run.recipe.env), training)
     print(run.recipe.env, training)
-    return run.recipe.env
 
 
 def film(env_id: str) -> np.ndarray:
@@ -51,8 +53,11 @@ def film(env_id: str) -> np.ndarray:
 
 
 def main() -> None:
-    env_ids = [ship(Folder(Path("results", study)), name) for study, name in RUNS.items()]
-    frames = np.concatenate([film(env_id) for env_id in env_ids], axis=2)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", type=Path)
+    for path in parser.parse_args().folders:
+        ship(Folder(path), RUNS[path.name])
+    frames = np.concatenate([film(env_id) for env_id in ENV_IDS], axis=2)
     imageio.imwrite(CLIP, frames, duration=1000 / FRAMES_A_SECOND, loop=0)
 
 

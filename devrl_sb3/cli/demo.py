@@ -1,6 +1,7 @@
-"""``devrl demo``: a cheetah learns to run."""
+"""``devrl demo``: a cheetah learns to run while its motors grow stronger."""
 
 import csv
+import math
 import shlex
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
@@ -11,7 +12,7 @@ import gymnasium as gym
 import imageio.v3 as imageio
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -29,18 +30,28 @@ ALGORITHM = "nfac"
 ENV_ID = "DevRL/HalfCheetah-v0"
 CURVE_POINTS = 100
 LEAST_STEPS_BETWEEN_TESTS = 1000
+#: The motors start with this share of their force, and have all of it after this share of the training.
+FIRST_STRENGTH, GROWING_SHARE = 0.5, 0.4
+
+
+def growth(steps: int) -> dict[str, Any]:
+    """The demo's one entry of ``development``."""
+    return {"limb": "all", "strength": FIRST_STRENGTH, "grown": math.ceil(GROWING_SHARE * steps), "unit": "steps"}
 
 
 def demo(argv: list[str]) -> int:
     add_algorithms()
     args = _read_flags(argv)
     print(f"{ALGORITHM_NAMES[ALGORITHM]} learns on {ENV_ID} for {args.steps:,} steps, with seed {args.seed}.")
+    entry = growth(args.steps)
+    print(f"Its motors grow from {FIRST_STRENGTH:.0%} of their force to all of it by step {entry['grown']:,}.")
     experiment = CommandExperiment(
         Namespace(algo=ALGORITHM, env=ENV_ID, **vars(args)),
         ALGORITHM,
         ENV_ID,
         log_folder=args.out,
         n_timesteps=args.steps,
+        hyperparams={"development": [entry]},
         eval_freq=max(args.steps // CURVE_POINTS, LEAST_STEPS_BETWEEN_TESTS),
         n_eval_episodes=1,  # The cheetah always starts alike, and a test has no noise.
         seed=args.seed,
@@ -58,7 +69,8 @@ def demo(argv: list[str]) -> int:
             sync_envs_normalization(training_env, env)
         bring_to_stage(model, env)
         curve[model.num_timesteps] = float(np.mean(evaluate_policy(model, env, n_eval_episodes=1)[0]))
-        _write_curve(curve, folder / "learning_curve", f"{ALGORITHM_NAMES[ALGORITHM]} on {ENV_ID}, seed {args.seed}")
+        title = f"{ALGORITHM_NAMES[ALGORITHM]} on {ENV_ID}, seed {args.seed}"
+        _write_curve(curve, entry["grown"], folder / "learning_curve", title)
         print(f"Final test return: {curve[model.num_timesteps]:.1f} (lying still scores about 0)")
         print(f"Model:          {folder / experiment.env_name}.zip")
         print(f"Learning curve: {folder / 'learning_curve.png'} (and .csv)")
@@ -73,7 +85,7 @@ def demo(argv: list[str]) -> int:
 
 
 def _read_flags(argv: list[str]) -> Namespace:
-    parser = ArgumentParser("devrl demo", description="Train the cheetah. Leave a model, a learning curve and a clip.")
+    parser = ArgumentParser("devrl demo", description="Train a growing cheetah. Leave a model, a curve and a clip.")
     steps = int(zoo_settings(ALGORITHM, ENV_ID)["n_timesteps"])
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
     parser.add_argument("--steps", type=int, default=steps, help="training steps; default: %(default)s")
@@ -99,15 +111,24 @@ def _train(experiment: CommandExperiment) -> tuple[BaseAlgorithm, dict[int, floa
     return model, {step: float(np.mean(episodes)) for step, episodes in returns}
 
 
-def _write_curve(curve: dict[int, float], path: Path, title: str) -> None:
+def _write_curve(curve: dict[int, float], grown: int, path: Path, title: str) -> None:
+    steps, returns = [0, *curve], list(curve.values())
+    strengths = np.interp(steps, [0, grown], [FIRST_STRENGTH, 1]).round(3)
     with path.with_suffix(".csv").open("w", newline="") as file:
-        csv.writer(file).writerows([("step", "test_return"), *curve.items()])
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(list(curve), list(curve.values()), marker=".")
-    axes.set(title=title, xlabel="training steps", ylabel="test return (no exploration noise)", xlim=(0, None))
-    axes.xaxis.set_major_formatter(EngFormatter())
-    axes.grid(alpha=0.3)
+        rows = zip(curve, returns, strengths[1:], strict=True)
+        csv.writer(file).writerows([("step", "test_return", "strength"), *rows])
+    figure = Figure(figsize=(7, 4.6), layout="constrained")
+    above, below = figure.subplots(2, sharex=True, height_ratios=(4, 1))
+    above.plot(list(curve), returns, marker=".")
+    above.set(title=title, ylabel="test return (no exploration noise)")
+    below.plot(steps, strengths, color="tab:green")
+    below.set(xlabel="training steps", ylabel="strength", xlim=(0, steps[-1] or 1), ylim=(0, 1.15))
+    below.xaxis.set_major_formatter(EngFormatter())
+    below.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in (above, below):
+        axes.axvspan(0, grown, color="tab:green", alpha=0.1, linewidth=0, label="the motors grow")
+        axes.grid(alpha=0.3)
+    above.legend(loc="lower right")
     figure.savefig(path.with_suffix(".png"), dpi=150)
 
 

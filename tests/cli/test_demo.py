@@ -6,9 +6,12 @@ import imageio.v3 as imageio
 import numpy as np
 import pandas as pd
 import pytest
+from stable_baselines3.common.callbacks import EvalCallback
 
 from devrl_envs.rendering import _OffScreenViewer
 from devrl_sb3.cli import demo
+from devrl_sb3.config.entries import zoo_settings
+from devrl_sb3.study.spec.planning import load_plan
 
 RUN = Path("demo", demo.ALGORITHM, "DevRL-HalfCheetah-v0_1")
 
@@ -34,6 +37,30 @@ def test_without_opengl_it_leaves_a_model_and_its_curve(devrl):
     assert f"Final test return: {final:.1f} " in out
     replayed = devrl(f"enjoy --algo {demo.ALGORITHM} --env {demo.ENV_ID} -f demo -n 200 --no-render")
     assert float(re.search(r"Mean reward: (\S+)", replayed)[1]) == pytest.approx(final, abs=0.01)
+
+
+@pytest.mark.usefixtures("without_opengl")
+def test_the_curve_shows_the_strength_that_the_agent_had(devrl, monkeypatch):
+    stages, test = [], EvalCallback._on_step
+
+    def noting_the_stage(self):
+        if self.n_calls % self.eval_freq == 0:
+            stages.append(self.model.stage["all"])
+        return test(self)
+
+    monkeypatch.setattr(EvalCallback, "_on_step", noting_the_stage)
+    assert "by step 4,000" in devrl("demo --steps 10000")
+    strengths = pd.read_csv(RUN / "learning_curve.csv")["strength"]
+    assert strengths[:5].tolist() == [0.625, 0.75, 0.875, 1, 1]
+    # NFAC grows between its episodes, which last up to 200 steps.
+    assert strengths.tolist() == pytest.approx([0.5 + stage / 2 for stage in stages], abs=0.5 * 200 / 4000 + 1e-3)
+
+
+def test_the_study_behind_its_published_figure_is_the_demo():
+    (run,) = load_plan(Path(__file__).parents[2] / "benchmarks" / "demo.yml").runs
+    assert (run.recipe.algo, run.recipe.env) == (demo.ALGORITHM, demo.ENV_ID)
+    assert run.recipe.budget == zoo_settings(demo.ALGORITHM, demo.ENV_ID)["n_timesteps"]
+    assert run.recipe.arguments["development"] == [demo.growth(run.recipe.budget)]
 
 
 @pytest.mark.usefixtures("without_opengl")
