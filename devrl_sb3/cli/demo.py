@@ -31,7 +31,7 @@ ENV_ID = "DevRL/HalfCheetah-v0"
 CURVE_POINTS = 100
 LEAST_STEPS_BETWEEN_TESTS = 1000
 #: The motors start with this share of their force, and have all of it after this share of the training.
-FIRST_STRENGTH, GROWING_SHARE = 0.5, 0.4
+FIRST_STRENGTH, GROWING_SHARE = 0.6, 0.15
 
 
 def growth(steps: int) -> dict[str, Any]:

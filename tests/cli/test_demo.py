@@ -49,11 +49,11 @@ def test_the_curve_shows_the_strength_that_the_agent_had(devrl, monkeypatch):
         return test(self)
 
     monkeypatch.setattr(EvalCallback, "_on_step", noting_the_stage)
-    assert "by step 4,000" in devrl("demo --steps 10000")
+    assert "by step 3,000" in devrl("demo --steps 20000")
     strengths = pd.read_csv(RUN / "learning_curve.csv")["strength"]
-    assert strengths[:5].tolist() == [0.625, 0.75, 0.875, 1, 1]
+    assert strengths[:4].tolist() == [0.733, 0.867, 1, 1]
     # NFAC grows between its episodes, which last up to 200 steps.
-    assert strengths.tolist() == pytest.approx([0.5 + stage / 2 for stage in stages], abs=0.5 * 200 / 4000 + 1e-3)
+    assert strengths.tolist() == pytest.approx([0.6 + 0.4 * stage for stage in stages], abs=0.4 * 200 / 3000 + 1e-3)
 
 
 def test_the_study_behind_its_published_figure_is_the_demo():
