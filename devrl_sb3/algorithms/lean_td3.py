@@ -19,16 +19,18 @@ from devrl_sb3.toolkit import (
     one_of,
 )
 
-#: The rates fall over the second half of a run of the usual length.
-_SECOND_HALF = {"start_step": 500_000, "end_step": 1_000_000}
+
+def _falling(start: float, end: float) -> Rate:
+    """Over the second half of a run of the usual length."""
+    return {"start": start, "end": end, "start_step": 500_000, "end_step": 1_000_000}
 
 
 @register("lean_td3", search={"batch_size": one_of(64, 128, 256), "n_steps": one_of(1, 2, 3, 5)})
 class LeanTD3(ThesisDDPG):
     """TD3 under SB3's argument names, with the defaults that learned best for their CPU time."""
 
-    learning_rate: Rate = {"start": 5e-4, "end": 5e-5} | _SECOND_HALF
-    critic_learning_rate: Rate = {"start": 1e-3, "end": 1e-4} | _SECOND_HALF
+    learning_rate: Rate = _falling(5e-4, 5e-5)
+    critic_learning_rate: Rate = _falling(1e-3, 1e-4)
     sigma: Sigma = 0.15
     gamma: Fraction = 0.99
     typical_return: Positive = 30.0

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import verdicts
+from benchmarks.publish import DOCS
 from benchmarks.seed_tables import SeedTables
 from devrl_sb3.study import Study, StudyError, read
 from tests.study.helpers import InProcess, made_up, plan_of, study_file, trained
@@ -66,3 +67,12 @@ def test_seeds_of_other_settings_are_not_added(tmp_path):
         with pytest.raises(StudyError, match="other settings"):
             tables.add(other)
     assert (tmp_path / "kept.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("kept", sorted(DOCS.glob("figure-*-curves.jsonl")), ids=lambda path: path.name)
+def test_the_page_of_results_has_the_verdicts_that_the_published_seeds_give(kept):
+    name = kept.name.removesuffix("-curves.jsonl")
+    rulings = SeedTables(Study.load(name).plans[0], DOCS / name).rulings()
+    page = (DOCS / "thesis.md").read_text(encoding="utf-8")
+    assert rulings
+    assert [each.name for each in rulings if f"| {each.name} {verdicts.page_row(each)}\n" not in page] == []
