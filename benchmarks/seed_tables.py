@@ -16,10 +16,10 @@ from devrl_sb3.study.errors import StudyError
 from devrl_sb3.study.folder import Folder
 from devrl_sb3.study.outcome import Record
 from devrl_sb3.study.report.analysis import Analyses, Result
-from devrl_sb3.study.report.claims import Ruling, judge_claims
+from devrl_sb3.study.report.claims import Ruling, judge_claims, plain_scoring
 from devrl_sb3.study.report.comparisons import seeds_wanted
+from devrl_sb3.study.report.curves import sample
 from devrl_sb3.study.spec.plan import Plan, Run
-from devrl_sb3.study.spec.schema import DISCOUNTED
 
 CURVE_POINTS = 50
 _KEY = ["run", "seed"]
@@ -84,7 +84,7 @@ class SeedTables:
 
     def missing(self) -> list[Run]:
         """The seeds to train next: each run's least number, and then those that the open claims need."""
-        wanted = seeds_wanted([ruling.pair for ruling in self.rulings() if ruling.pair])
+        wanted = seeds_wanted([ruling.pair for ruling in judge_claims(self.plan, self.results) if ruling.pair])
         runs = []
         for run in self.plan.runs:
             known = len(self._first_rows(run))
@@ -122,8 +122,8 @@ class SeedTables:
         growth, place = {}, "episode" if unit == "episodes" else "step"
         for limb, noted in record.growth.items():
             episodes, steps, stages = np.transpose(noted)
-            reached = np.searchsorted(episodes if unit == "episodes" else steps, _places(result.run), side="right")
-            growth[limb] = stages[np.maximum(reached - 1, 0)].tolist()
+            x = episodes if unit == "episodes" else steps
+            growth[limb] = np.nan_to_num(sample(x, stages, _places(result.run)), nan=stages[0]).tolist()
         return {
             "curve": thinned(result.sign * result.samples[unit, self.plan.figure.curve][index]),
             "unlocks": [[each.limb, each.kind, getattr(each, place)] for each in record.unlocks],
@@ -133,11 +133,8 @@ class SeedTables:
     def _scorings(self) -> list[tuple[dict[str, Any], int | None]]:
         """The study's own and each claim's. A discounted return has the plain one beside it."""
         stated = [({}, None), *((claim.scoring, claim.at) for claim in self.plan.claims.values())]
-        measures = [choices.get("measure", self.plan.measure) for choices, _ in stated]
         return stated + [
-            (choices | {"measure": DISCOUNTED[measure]}, at)
-            for (choices, at), measure in zip(stated, measures, strict=True)
-            if measure in DISCOUNTED and choices.get("score", self.plan.score) != "until_threshold"
+            (choices | plain, at) for choices, at in stated if (plain := plain_scoring(self.plan.scored_by(choices)))
         ]
 
     def _rows(self, run: Run) -> pd.DataFrame:

@@ -46,6 +46,12 @@ class Ruling:
         return sum(each.cpu_seconds for own in (self.pair.records if self.pair else ()) for each in own) / 3600
 
 
+def plain_scoring(scored: Plan) -> dict[str, object]:
+    """The choice that scores by the plain return in the place of a discounted one. Empty if none is shown beside it."""
+    has_plain = scored.measure in DISCOUNTED and scored.score != "until_threshold"
+    return {"measure": DISCOUNTED[scored.measure]} if has_plain else {}
+
+
 def judge_claims(
     plan: Plan, results: Callable[[Plan, int | None], list[Result]], with_plain: bool = False
 ) -> list[Ruling]:
@@ -61,8 +67,8 @@ def judge_claims(
 
     rulings = [Ruling(name, claim, *judged(claim, claim.scoring)) for name, claim in plan.claims.items()]
     for each in rulings if with_plain else ():
-        if each.pair and each.plan.measure in DISCOUNTED and each.plan.score != "until_threshold":
-            _, each.plain = judged(each.claim, each.claim.scoring | {"measure": DISCOUNTED[each.plan.measure]})
+        if each.pair and (plain := plain_scoring(each.plan)):
+            _, each.plain = judged(each.claim, each.claim.scoring | plain)
             if each.plain:
                 each.plain.seeds = each.pair.seeds
     return rulings
