@@ -82,9 +82,9 @@ class SeedTables:
     def rulings(self) -> list[Ruling]:
         return judge_claims(self.plan, self.results, with_plain=True)
 
-    def missing(self) -> list[Run]:
+    def missing(self, rulings: list[Ruling]) -> list[Run]:
         """The seeds to train next: each run's least number, and then those that the open claims need."""
-        wanted = seeds_wanted([ruling.pair for ruling in judge_claims(self.plan, self.results) if ruling.pair])
+        wanted = seeds_wanted([ruling.pair for ruling in rulings if ruling.pair])
         runs = []
         for run in self.plan.runs:
             known = len(self._first_rows(run))
@@ -99,7 +99,7 @@ class SeedTables:
         rows, end, unit = self._first_rows(run), at or run.recipe.budget, scored.unit
         records = {row["seed"]: Record(**row) for row in rows[["seed", "status", *_SIZES]].to_dict("records")}
         run = run.model_copy(update={"seed_count": max(len(rows), run.seed_count)})
-        result = Result(run, records, -1 if scored.lower_is_better else 1, scored.score_sign, end)
+        result = Result(run, records, scored.sign, scored.score_sign, end)
         scores = scored.score_sign * rows[_column(scored, at)].to_numpy(float)
         result.lost[end] = np.isnan(scores)
         result.scores[end] = np.where(result.lost[end], np.fmin.reduce(scores), scores)

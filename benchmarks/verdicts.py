@@ -20,7 +20,8 @@ from devrl_sb3.study.report.tables import claim_rows, csv_bytes
 
 def train_missing(study: Study, tables: SeedTables, out: Path, workers: int | None, reuse: Sequence[Path]) -> None:
     """Each look's new seeds are a study of their own, in a folder under ``out``."""
-    while runs := tables.missing():
+    runs = tables.missing(tables.rulings())
+    while runs:
         for run in runs:
             tables.refuse_other_settings(run)
         part, fixed = copy(study), [run.model_copy(update={"most_seeds": None}) for run in runs]
@@ -28,13 +29,14 @@ def train_missing(study: Study, tables: SeedTables, out: Path, workers: int | No
         folder = out / "_".join(f"{run.seeds[0]}-{run.seeds[-1]}" for run in runs)
         part.run(folder, workers, reuse=reuse)
         tables.add(Folder(folder))
-        if tables.missing() == runs:
+        trained, runs = runs, tables.missing(tables.rulings())
+        if runs == trained:
             raise SystemExit(f"Seeds have failed: see {folder / 'report.html'}")
 
 
-def publish(tables: SeedTables) -> None:
+def publish(tables: SeedTables, rulings: list[Ruling]) -> None:
     """Write ``NAME-claims.csv`` and ``NAME.png``."""
-    rows = claim_rows(tables.rulings())
+    rows = claim_rows(rulings)
     rounded = ([round(each, 3) if isinstance(each, float) else each for each in row] for row in rows)
     tables.file("-claims.csv").write_bytes(csv_bytes(rounded))
     if drawn := list(zip(tables.results(tables.plan), figures.COLOURS, strict=False)):
@@ -48,16 +50,12 @@ def page_row(ruling: Ruling) -> str:
     """The cells that a page of results has for a claim, after its name."""
     if (pair := ruling.pair) is None:
         return "| not run | | | | |"
-    scores = " / ".join(map(_number, pair.centres))
-    plain = f" ({' / '.join(map(_number, ruling.plain.centres))})" if ruling.plain else ""
-    difference, low, high = map(_number, pair.difference)
+    scores = " / ".join(map(figures.number, pair.centres))
+    plain = f" ({' / '.join(map(figures.number, ruling.plain.centres))})" if ruling.plain else ""
+    difference, low, high = map(figures.number, pair.difference)
     seeds = " / ".join(map(str, dict.fromkeys(pair.seeds)))
-    interval = f" [{low}, {high}]" * bool(low)
+    interval = "" if math.isnan(pair.difference.low) else f" [{low}, {high}]"
     return f"| {ruling.verdict} | {scores}{plain} | {difference}{interval} | {seeds} | {ruling.cpu_hours:.2f} |"
-
-
-def _number(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:,.{int(abs(value) < 100)}f}".replace("-", "−")
 
 
 def main() -> None:
@@ -74,10 +72,11 @@ def main() -> None:
         tables.add(Folder(path))
     if flags.add is None:
         train_missing(study, tables, Path("results", f"{study.name}-parts"), flags.workers, flags.reuse)
-    publish(tables)
-    for ruling in tables.rulings():
+    rulings = tables.rulings()
+    publish(tables, rulings)
+    for ruling in rulings:
         print(f"| {ruling.name} {page_row(ruling)}")
-    for run in tables.missing():
+    for run in tables.missing(rulings):
         print(f"{run.name} needs seeds {run.seeds[0]} to {run.seeds[-1]}")
 
 

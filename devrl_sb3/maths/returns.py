@@ -95,18 +95,15 @@ def loss_gradient(errors: np.ndarray, error_clip: float | None = None) -> np.nda
 
 
 @jit_in_place
-def add_rewards(totals: np.ndarray, rewards: np.ndarray, discounts: np.ndarray | None, gamma: float) -> None:
+def add_rewards(totals: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, gamma: float) -> None:
     """Add to each environment's total, in place. ``rewards`` holds one step of each, then the next, and so on.
 
-    :param discounts: the weight of each environment's next reward, which then shrinks by ``gamma``; or None.
+    :param discounts: the weight of each environment's next reward, which then shrinks by ``gamma``.
     """
     for i in range(len(rewards)):
         env = i % len(totals)
-        if discounts is None:
-            totals[env] += rewards[i]
-        else:
-            totals[env] += discounts[env] * rewards[i]
-            discounts[env] *= gamma
+        totals[env] += discounts[env] * rewards[i]
+        discounts[env] *= gamma
 
 
 @jit_in_place

@@ -188,7 +188,7 @@ class Developing(Model):
         if steps > self._episode_limit and (waiting := self.awaits_episodes):
             raise EndlessEpisodeError(f"{type(self).__name__}: {never_ends(waiting, steps // self.n_envs)}")
         if (is_paced := self._growth.reads_returns) or schedule.awaited:
-            add_rewards(self._episode_returns, rewards, None, 1.0)
+            add_rewards(self._episode_returns, rewards, discounts=np.ones(self.n_envs), gamma=1.0)
             if ended:
                 returns = self._episode_returns[ended].tolist()
                 self.development_progress["stage_returns"] += returns if schedule.awaited else []

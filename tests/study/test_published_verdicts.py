@@ -39,7 +39,7 @@ def test_a_study_that_goes_on_from_its_tables_ends_as_an_unbroken_one(tmp_path, 
     assert sorted(first_jobs + cluster.jobs) == sorted(jobs)
 
     tables, found = tables_of(tmp_path), read(whole.path)
-    verdicts.publish(tables)
+    verdicts.publish(tables, tables.rulings())
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "kept-claims.csv"), found.claims, atol=1e-3, check_dtype=False)
     assert set(found.claims["verdict"]) == {"holds", "too few seeds to tell"}
     assert (tmp_path / "kept.png").exists()
@@ -56,7 +56,7 @@ def test_seeds_after_a_failed_one_wait_for_it(tmp_path):
     tables = tables_of(tmp_path)
     tables.add(trained(plan_of(tmp_path, RUNS, **STUDY | {"seeds": 10}), tmp_path / "out", crashing)[0])
     assert [len(result.records) for result in tables.results(tables.plan)] == [2, 2, 2]
-    assert [run.seeds for run in tables.missing()] == [range(72, 80)] * 3
+    assert [run.seeds for run in tables.missing(tables.rulings())] == [range(72, 80)] * 3
 
 
 def test_seeds_of_other_settings_are_not_added(tmp_path):

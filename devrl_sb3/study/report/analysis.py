@@ -138,8 +138,7 @@ def analyse(plan: Plan, runs: Sequence[Run], folder: Folder, at: int | None = No
     ends = {run.name: min(run.recipe.budget, at or run.recipe.budget) for run in runs}
     for run in (run for run in runs if plan.measure not in (*COLUMNS, *run.recipe.recorded)):
         raise StudyError(f"{run.name!r} did not record {plan.measure}; a study's `record` lists further measures")
-    sign = -1 if plan.lower_is_better else 1
-    results = [Result(run, folder.records(run), sign, plan.score_sign, ends[run.name]) for run in runs]
+    results = [Result(run, folder.records(run), plan.sign, plan.score_sign, ends[run.name]) for run in runs]
     developing_searches = {run.search for run in plan.runs if run.search and run.recipe.develops}
     for result in results:
         result.is_control = result.run.search in developing_searches and not result.run.recipe.develops

@@ -169,9 +169,14 @@ class Plan(BaseModel):
         ]
 
     @property
+    def sign(self) -> int:
+        """1 where more of the measure is better."""
+        return -1 if self.lower_is_better else 1
+
+    @property
     def score_sign(self) -> int:
         """1 where a higher score is better. A score that is a time is better the lower it is, whatever the measure."""
-        return -1 if self.lower_is_better or self.score == "until_threshold" else 1
+        return -1 if self.score == "until_threshold" else self.sign
 
     @property
     def curve_score(self) -> Score:
