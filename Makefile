@@ -1,4 +1,4 @@
-# Every target sets up what it needs in a virtual environment. It takes Python 3.11 or later.
+# Every target sets up what it needs in a virtual environment. It takes Python 3.14 or later.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -23,11 +23,11 @@ lint: install
 install: $(VENV)/.installed
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "devrl needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "devrl needs Python 3.14 or later: try make PYTHON=python3.14")'
 	$(PYTHON) -m venv $(VENV)
 
-# The tested torch goes in first. Left to choose, pip may fetch a CUDA build of several GB.
+# One test needs dm_control. That asks for labmaze, which has no build for this Python and serves only its mazes.
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install torch==2.13.0
 	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install --no-deps dm-control
 	touch $@

@@ -142,7 +142,7 @@ class Kernel:
             self.address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
             self.return_type, self._numba_type_ = result.signature.return_type, _KernelType(result.signature)
 
-    def by_address(self) -> "Kernel":
+    def by_address(self) -> Kernel:
         """For compiled code, which then passes the first argument, a struct of any type, as its ``address``."""
         other, signature = object.__new__(Kernel), self._result.signature
         vars(other).update(vars(self), _numba_type_=_KernelType(signature.return_type(types.intp, *signature.args[1:])))

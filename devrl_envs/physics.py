@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import llvmlite.binding
 import mujoco
@@ -18,8 +18,6 @@ from devrl_common.errors import DivergenceError
 from devrl_common.kernel_cache import cached_kernel, source_version
 from devrl_common.structs import Struct
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 #: No sound body comes near this position or speed. Outside its bindings, a fatal error of MuJoCo's ends the process,
 #: and such errors come from states that are far beyond it.
 LARGEST_STATE = 1e6
@@ -30,7 +28,7 @@ _LIBRARY = ctypes.CDLL(str(next(path for name in ("libmujoco.*", "mujoco.dll") f
 _CALLBACKS = [getattr(mujoco, name) for name in dir(mujoco) if name.startswith("get_mjcb_")]
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile a body's function on first use, and cache it on disk. It lets other threads run."""
     return cast(Function, cached_kernel(function, _VERSION, nogil=True, error_model="numpy", **options))
 

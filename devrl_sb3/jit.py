@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.typing.templates import infer_global
 
 from devrl_common.compiling import INLINED
 from devrl_common.kernel_cache import JIT_IS_DISABLED, cached_kernel, source_version
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 VERSION = source_version(*(Path(__file__).parent / name for name in ("maths", "networks", "training", "algorithms")))
 
@@ -20,27 +18,27 @@ _LOOPS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_mod
 _DISPATCHERS: list[Any] = []  # Numba holds them only weakly.
 
 
-def jit(function: Function) -> Function:
+def jit[Function: Callable[..., Any]](function: Function) -> Function:
     """For loops over numbers: compile ``function`` on first use, and cache it on disk."""
     return cast(Function, cached_kernel(function, VERSION, **_LOOPS, _nrt=True))
 
 
-def jit_in_place(function: Function) -> Function:
+def jit_in_place[Function: Callable[..., Any]](function: Function) -> Function:
     """As `jit`, for a function that neither makes an array nor returns one. It then counts no references to them."""
     return cast(Function, cached_kernel(function, VERSION, **_LOOPS, _nrt=False))
 
 
-def inner_loop(function: Function) -> Function:
+def inner_loop[Function: Callable[..., Any]](function: Function) -> Function:
     """As `jit_in_place` in compiled code, and quicker to compile. From Python it stays Python."""
     return _compiled_within(function, **_LOOPS, _nrt=False)
 
 
-def either_way(function: Function) -> Function:
+def either_way[Function: Callable[..., Any]](function: Function) -> Function:
     """It stays Python, which runs on any network, and is also compiled into any compiled function that calls it."""
     return _compiled_within(function, fastmath=False, _nrt=True)
 
 
-def _compiled_within(function: Function, **options: Any) -> Function:
+def _compiled_within[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # Numba's `register_jitable` would compile it again for each caller that has other options.
     if not JIT_IS_DISABLED:
         options |= INLINED

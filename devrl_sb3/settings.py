@@ -5,10 +5,9 @@ import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
 from devrl_sb3.limits import check_limit
 
@@ -33,11 +32,10 @@ Count = Annotated[int, Field(ge=1), _NUMBER]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 FractionUnderOne = Annotated[Fraction, Field(lt=1)]
 Limit = Positive | Literal["auto"] | None
-Value = TypeVar("Value")
 
 
 @with_config(extra="forbid")
-class Linear(TypedDict, Generic[Value]):
+class Linear[Value](TypedDict):
     """A schedule as plain data: ``start`` until one point, then straight to ``end`` at another.
 
     The points are shares of a call to ``learn``, or else counts of all the steps that the model has ever made.

@@ -1,6 +1,7 @@
 """The committed package as a user installs it: in a new environment, outside the checkout, with no extras."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -21,23 +22,37 @@ def run(*command, cwd):
     return result.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_plain_install_has_every_file_and_trains(tmp_path, source):
-    clone, scripts = tmp_path / "clone", tmp_path / "venv" / "bin"
-    run("git", "clone", CHECKOUT, clone, cwd=tmp_path)
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path, clone, cwd=tmp_path)  # By way of the sdist.
-        (requirement,) = tmp_path.glob("*.whl")
-    else:
-        requirement = f"git+{clone.as_uri()}"
-    venv.create(scripts.parent, with_pip=True)
-    # Left to choose, pip may fetch a CUDA build of several GB.
-    run(scripts / "pip", "install", "--no-compile", "torch==2.13.0", requirement, cwd=tmp_path)
+@pytest.fixture
+def clone(tmp_path):
+    run("git", "clone", CHECKOUT, "clone", cwd=tmp_path)
+    return tmp_path / "clone"
 
-    (site_packages,) = scripts.parent.glob("lib/*/site-packages")
+
+@pytest.fixture
+def scripts(tmp_path):
+    """Those of a new environment. With torch it takes several GB, so pytest is not left to keep it."""
+    venv.create(tmp_path / "venv", with_pip=True)
+    yield tmp_path / "venv" / "bin"
+    shutil.rmtree(tmp_path / "venv")
+
+
+def missing_files(clone, site_packages):
     shipped = run("git", "ls-files", *PACKAGES, cwd=clone).splitlines()
     assert {"devrl_envs/assets/humanoid.xml", "zoo_configs/nfac.yml", "devrl_sb3/py.typed"} <= set(shipped)
-    assert [name for name in shipped if not (site_packages / name).is_file()] == []
+    return [name for name in shipped if not (site_packages / name).is_file()]
+
+
+def test_an_install_from_git_has_every_file(tmp_path, clone, scripts):
+    run(scripts / "pip", "install", "--no-deps", f"git+{clone.as_uri()}", cwd=tmp_path)
+    (site_packages,) = scripts.parent.glob("lib/*/site-packages")
+    assert missing_files(clone, site_packages) == []
+
+
+def test_a_plain_install_of_the_wheel_has_every_file_and_trains(tmp_path, clone, scripts):
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, clone, cwd=tmp_path)  # By way of the sdist.
+    run(scripts / "pip", "install", "--no-compile", *tmp_path.glob("*.whl"), cwd=tmp_path)
+    (site_packages,) = scripts.parent.glob("lib/*/site-packages")
+    assert missing_files(clone, site_packages) == []
 
     work = tmp_path / "work"
     work.mkdir()

@@ -40,7 +40,7 @@ def _print_table(header: tuple[str, ...], rows: list[Any]) -> None:
     lines = [header, *([name, *map(_indices, columns)] for name, *columns in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
     print()
 
 

@@ -156,7 +156,7 @@ def _print(findings: Any) -> None:
     print(f"Report: {(findings if is_across else findings.folder).path / 'report.html'}")
 
 
-def _print_scores(findings: "Findings") -> None:
+def _print_scores(findings: Findings) -> None:
     from devrl_sb3.study.report.figures import score_name
 
     plan = findings.plan
@@ -173,7 +173,7 @@ def _print_scores(findings: "Findings") -> None:
         print(f"  {ruling.name}: {ruling.verdict}.{_evidence(ruling)}")
 
 
-def _evidence(ruling: "Ruling") -> str:
+def _evidence(ruling: Ruling) -> str:
     from devrl_sb3.study.report.figures import number
 
     if (pair := ruling.pair) is None:

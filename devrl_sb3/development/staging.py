@@ -99,7 +99,7 @@ def _stage_later(stage: Stage, env: gym.Env) -> None:
 class _Reset(partial[Any]):
     """Stands in for a bare environment's ``reset``, once."""
 
-    def __new__(cls, *arguments: Any) -> "_Reset":
+    def __new__(cls, *arguments: Any) -> _Reset:
         return super().__new__(cls, _stage_and_reset, *arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:

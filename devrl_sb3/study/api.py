@@ -78,7 +78,7 @@ class Study:
         self,
         out: str | Path | None = None,
         workers: int | None = None,
-        client: "Client | str | None" = None,
+        client: Client | str | None = None,
         reuse: Sequence[str | Path] = (),
     ) -> Any:
         """Train what the folder ``out`` lacks, write its report, and return what `read` would.

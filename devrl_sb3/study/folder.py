@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -24,8 +24,6 @@ from devrl_sb3.training.migrations import ONCE_FIXED
 _TABLES = ("curves", "summary", "seeds", "comparisons", "claims")
 _OUR_NAMES = ("runs", "figures", "tasks", "report.html", *(f"{name}.csv" for name in _TABLES))
 _CHECKPOINT = ".checkpoint"
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def file_name(name: str) -> str:
@@ -296,7 +294,7 @@ def _dump(model: BaseModel) -> bytes:
     return json.dumps(model.model_dump(), indent=1, ensure_ascii=False).encode() + b"\n"
 
 
-def _load(kind: type[Model], path: Path) -> Model:
+def _load[Model: BaseModel](kind: type[Model], path: Path) -> Model:
     try:
         data = json.loads(path.read_bytes())
         if kind is Plan and data["format"] > FORMAT:

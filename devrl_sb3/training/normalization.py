@@ -30,7 +30,7 @@ class Normalization:
         self.last_raw: np.ndarray | None = None
 
     @classmethod
-    def of(cls, env: VecEnv, flattener: ObservationFlattener, keeps_raw: bool) -> "Normalization | None":
+    def of(cls, env: VecEnv, flattener: ObservationFlattener, keeps_raw: bool) -> Normalization | None:
         """None if there is none to undo. Nor if another wrapper comes after it: raw experience would bypass that."""
         stack = None
         while isinstance(env, VecEnvWrapper):

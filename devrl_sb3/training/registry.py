@@ -5,12 +5,11 @@ A search space holds numbers and sizes. It leaves out the switches that choose a
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 #: Given an Optuna trial and a setting's name, it draws a value.
 Suggestion = Callable[[Any, str], Any]
 SearchSpace = dict[str, Suggestion]
-Learner = TypeVar("Learner", bound=type)
 
 LEARNERS: dict[str, type] = {}
 #: Each is told of every learner that is registered from now on.
@@ -49,7 +48,7 @@ DIRECT_SPACE = {
 }
 
 
-def register(name: str, search: SearchSpace | None = None) -> Callable[[Learner], Learner]:
+def register[Learner: type](name: str, search: SearchSpace | None = None) -> Callable[[Learner], Learner]:
     """Make a learner known as ``--algo name``. Tuning draws the settings in ``search``, besides its parent's."""
     if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]*", name)):
         raise ValueError(f"@register takes a name of small letters, digits and underscores, not {name!r}")

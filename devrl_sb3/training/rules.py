@@ -4,7 +4,7 @@ import dis
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -14,8 +14,6 @@ from devrl_common.kernel_cache import JIT_IS_DISABLED
 from devrl_common.structs import Kernel
 from devrl_sb3.jit import compiled, either_way
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _LIBRARIES = ("devrl_sb3", "numpy", "numba")
 
 
@@ -23,7 +21,7 @@ class NotCompilable(Exception):
     """Why a rule has to run as Python."""
 
 
-def rule(update: Function) -> Function:
+def rule[Function: Callable[..., Any]](update: Function) -> Function:
     """Marks ``update(nets, batch, settings)`` or ``update(nets, batch, settings, state)`` as needing nothing else.
 
     Numba can then compile it, together with the plain functions that it calls. It returns the critic's errors, whose
@@ -92,7 +90,7 @@ def _globals_of(function: FunctionType) -> Iterator[tuple[str, Any]]:
         name = instruction.argval
         if instruction.opname == "LOAD_GLOBAL" and name in function.__globals__:
             yield name, (value := function.__globals__[name])
-        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
+        elif instruction.opname == "LOAD_ATTR" and isinstance(value, ModuleType):
             yield f"{value.__name__}.{name}", (value := getattr(value, name, None))
         else:
             value = None

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from stable_baselines3 import HerReplayBuffer
@@ -19,10 +19,8 @@ from devrl_sb3.training.callbacks import all_callbacks
 from devrl_sb3.training.developing import Developing
 from devrl_sb3.training.replay_files import check_spaces, copy_transitions, is_alike
 
-Learn = TypeVar("Learn", bound=Callable[..., Any])
 
-
-def supervised(learn: Learn) -> Learn:
+def supervised[Learn: Callable[..., Any]](learn: Learn) -> Learn:
     """A parent's ``learn``, with its own signature and defaults."""
 
     @wraps(learn)

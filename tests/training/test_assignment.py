@@ -68,7 +68,7 @@ def test_a_rate_that_a_callback_assigns_applies_from_there(name):
 
     model.learn(50, OnStep(stop_learning))
     now = [each for key, each in model.policy.named_parameters() if "target" not in key]
-    assert all(map(np.array_equal, (each.detach() for each in now), (each.detach() for each in frozen)))
+    assert all(map(np.array_equal, (each.detach() for each in now), (each.detach() for each in frozen), strict=True))
 
 
 @pytest.mark.parametrize(("setting", "value"), [("gamma", 2), ("actor_steps", 10**9), ("off_policy", "actor")])

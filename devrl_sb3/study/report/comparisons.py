@@ -61,7 +61,7 @@ class Comparison:
         """In the score's own sign."""
         return self.gap if self.first.score_sign > 0 else _negated(self.gap)
 
-    def turned(self) -> "Comparison":
+    def turned(self) -> Comparison:
         verdict, wants = _SEEN_FROM_THE_OTHER.get(self.verdict, self.verdict), self.wants and self.wants[::-1]
         pair = self.second, self.first
         return Comparison(*pair, self.end, self.seeds[::-1], verdict, self.p_value, _negated(self.gap), wants)

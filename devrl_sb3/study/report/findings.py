@@ -121,7 +121,7 @@ class Findings:
                 return curve_figures.paper_figure(self.plan, self._for_paper())
             return curve_figures.learning_curves(self.plan, self.drawn, name)  # type: ignore[arg-type]
 
-    def model(self, run: str, seed: int | None = None, best: bool = False, **options: Any) -> "BaseAlgorithm":
+    def model(self, run: str, seed: int | None = None, best: bool = False, **options: Any) -> BaseAlgorithm:
         """A seed's last model, or that of its best test. By default the first seed's. ``options`` go to ``load``.
 
         A run with a grid stands for its winner. Like any SB3 model, the file holds pickles.

@@ -59,7 +59,7 @@ class Cluster:
 
     def __call__(
         self, jobs: Iterable[Job], packages: Sequence[str], progress: Progress
-    ) -> Generator[tuple[Job, Outcome], None, None]:
+    ) -> Generator[tuple[Job, Outcome]]:
         topic = f"devrl-{uuid.uuid4().hex}"
         waiting, numbers = deque(jobs), itertools.count()
         running: dict[object, tuple[Future, Job]] = {}

@@ -68,7 +68,7 @@ class Protocol(BaseCallback):
         """The model of the leg's checkpoint, unless that is another run's or lies past the end."""
         try:
             lineage, made, state, content = pickle.loads(self.leg.checkpoint or b"")
-        except (pickle.UnpicklingError, EOFError):  # There is none, or it is damaged. Training again gives the same.
+        except pickle.UnpicklingError, EOFError:  # There is none, or it is damaged. Training again gives the same.
             return None
         if lineage != self.recipe.lineage or made > self.recipe.budget:
             return None

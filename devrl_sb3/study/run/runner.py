@@ -12,7 +12,7 @@ from devrl_sb3.study.run.seeding import next_look, next_round
 from devrl_sb3.study.sharing import take_finished
 from devrl_sb3.study.spec.plan import Plan, Run
 
-Executor = Callable[[Iterable[Job], Sequence[str], Progress], Generator[tuple[Job, Outcome], None, None]]
+Executor = Callable[[Iterable[Job], Sequence[str], Progress], Generator[tuple[Job, Outcome]]]
 
 
 def train(

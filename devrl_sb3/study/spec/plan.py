@@ -145,7 +145,7 @@ class Plan(BaseModel):
     #: With open-ended seeds, the numbers of them at which a pair is judged.
     looks: list[int] = []
 
-    def scored_by(self, choices: dict[str, Any]) -> "Plan":
+    def scored_by(self, choices: dict[str, Any]) -> Plan:
         """A copy with another measure or score."""
         return self.model_copy(update=rescored(self, choices))
 

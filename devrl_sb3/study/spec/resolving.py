@@ -56,7 +56,7 @@ def base_settings(algo: str, env_id: str) -> dict[str, Any]:
                 raise ValueError(key)
             if key in python_text.PYTHON_KEYS and isinstance(value, str):
                 settings[key] = python_text.parsed(value)
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             raise StudyError(f"the Zoo's {key} for {algo} on {env_id} is code; {_WITHOUT_THE_ZOO}", "algo") from None
     return settings
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from itertools import chain
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -33,7 +33,6 @@ Expectation = Literal["better", "worse", "the same", "no better"]
 
 Length = Annotated[Count, Field(le=LIMITS["steps"])]
 FirstSeed = Annotated[Whole, Field(le=10**9)]
-Keys = TypeVar("Keys", bound=BaseModel)
 
 _CHOICES = {"score": Score, "base": Base, "expect": Expectation}
 #: Of a figure, in inches.
@@ -69,7 +68,7 @@ class SeedRange(BaseModel):
     max: Count
 
 
-def _seeds(value: Any) -> "int | SeedRange":
+def _seeds(value: Any) -> int | SeedRange:
     """By hand, since a union's error would list both of its forms."""
     if not isinstance(value, dict):
         return _COUNT.validate_python(value)
@@ -288,7 +287,7 @@ def parse(data: dict[str, Any]) -> StudyFile:
     return validated(StudyFile, _with_base_none(data))
 
 
-def validated(kind: type[Keys], data: Any) -> Keys:
+def validated[Keys: BaseModel](kind: type[Keys], data: Any) -> Keys:
     """Or else a `StudyError` with the place of the first fault."""
     try:
         return kind.model_validate(data)

@@ -23,7 +23,7 @@ class Candidate:
     weights: np.ndarray
     score: float = math.nan
     #: Those that the search proposed together with it. Or else, whose episode of a contest this is.
-    generation: list["Candidate"] = field(default_factory=list)
+    generation: list[Candidate] = field(default_factory=list)
     contestant: Contestant | None = None
 
 
