@@ -39,18 +39,21 @@ ONCE_FIXED: dict[str, Any] = {
 
 def stored_attributes(path: Any) -> dict[str, Any]:
     """The attributes in a model's file, without running any of its pickles. Those that are plain data have a value."""
+    return json.loads(stored_text(path, "data"))
+
+
+def stored_text(path: Any, member: str) -> str:
     from stable_baselines3.common.save_util import open_path
 
     file = open_path(path, "r", suffix="zip")
     try:
         with ZipFile(file) as archive:
-            stored = json.loads(archive.read("data"))
+            return archive.read(member).decode()
     except (BadZipFile, KeyError) as error:
         raise ValueError(f"{path} is damaged, or is not a saved model: {error}") from None
     finally:
         if isinstance(path, str | Path):
             file.close()
-    return stored
 
 
 def missing_settings(stored: dict[str, Any], settings: Collection[str]) -> dict[str, Any]:
@@ -60,7 +63,7 @@ def missing_settings(stored: dict[str, Any], settings: Collection[str]) -> dict[
     return {name: value for name, value in ONCE_FIXED.items() if name in settings and name not in stored}
 
 
-def migrate(model: "BaseAlgorithm") -> None:
+def migrate(model: BaseAlgorithm) -> None:
     """Of a model that has just been loaded, weights included."""
     attributes = vars(model)
     if attributes["format_version"] < 2:

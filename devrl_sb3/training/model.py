@@ -19,7 +19,7 @@ from devrl_common.errors import DivergenceError
 from devrl_sb3.limits import check_limit
 from devrl_sb3.randomness import continued_seed, own_randomness
 from devrl_sb3.settings import constructor_parameters, copy_containers, unknown
-from devrl_sb3.training import checkpoints, migrations
+from devrl_sb3.training import checkpoints, migrations, stored_code
 from devrl_sb3.training.callbacks import close_progress_bars
 
 #: Arguments of a constructor that don't become a setting of the same name.
@@ -27,7 +27,7 @@ _NOT_SETTINGS = ("policy", "env", "device", "stats_window_size", "_init_setup_mo
 #: Settings that a user can change in place, which no assignment shows.
 _CONTAINERS = ("policy_kwargs", "development")
 #: The models that are inside ``learn``, with their callback. Kept here, since a copy of one is not.
-_RUNNING: dict["Model", BaseCallback | None] = {}
+_RUNNING: dict[Model, BaseCallback | None] = {}
 
 
 class Model(BaseAlgorithm):
@@ -87,6 +87,8 @@ class Model(BaseAlgorithm):
         for name in kwargs.keys() - known:
             raise TypeError(f"{cls.__name__}.load: {unknown('setting', name, settings)}")
         overrides = migrations.missing_settings(stored, settings) | kwargs | {"_requested_device": device}
+        custom_objects, system_info = custom_objects or {}, migrations.stored_text(path, "system_info.txt")
+        custom_objects = custom_objects | stored_code.replacements(stored, system_info, custom_objects | kwargs)
         # Seeding sets the global generators, which a model that is learning may be drawing from.
         with own_randomness() if _RUNNING else nullcontext():
             # The file is read on the CPU, since it holds float64 tensors, which not every device takes.
@@ -188,6 +190,7 @@ class Model(BaseAlgorithm):
         if self.env is None:
             raise ValueError(f"{type(self).__name__} has no environment: pass env to load, or call set_env")
         self._refuse_changes_in_place()
+        stored_code.refuse_lost_schedules(self)
         _RUNNING[self], self._is_resumed = None, False
         try:
             yield
