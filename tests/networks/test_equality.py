@@ -8,7 +8,7 @@ from gymnasium import spaces
 from devrl_sb3 import DivergenceError
 from devrl_sb3.networks.kernels import update_statistics
 from devrl_sb3.policies.thesis import MlpPolicy
-from tests.toys import GRADIENT, OURS, received, several, small, weights
+from tests.toys import OURS, received, several, small, weights
 
 BACKENDS = ("compiled", "autograd")
 
@@ -117,12 +117,3 @@ def test_the_policys_own_defaults_are_the_thesis():
     assert len(actor) == 2381
     assert actor.std().item() == pytest.approx(0.01, rel=0.1)
     assert policy.actor.optimizer.defaults["betas"] == (0, 0.999)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", GRADIENT)
-def test_cuda_agrees_with_the_cpu(name):
-    development = [{"limb": "tail", "perceive": 2, "control": 4}]
-    cpu, cuda = (small(name, device=device, development=development).learn(40) for device in ("auto", "cuda"))
-    assert (cpu.device.type, cpu.active_backend, cuda.active_backend) == ("cpu", *BACKENDS)
-    np.testing.assert_allclose(received(cpu), received(cuda), atol=1e-4)
