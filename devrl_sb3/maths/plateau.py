@@ -26,7 +26,7 @@ def has_levelled_off(returns: np.ndarray) -> bool:
     spread = np.median(np.ptp(middles[BLOCKS // 2 :], axis=1))
 
     time = np.linspace(-0.5, 0.5, len(recent))
-    trend = time @ recent / (time @ time)
+    trend = float(time @ recent / (time @ time))
     trend_error = np.std(recent - trend * time, ddof=2) / np.sqrt(time @ time)
     # A falling line counts by its end: what has been lost again is no rise.
     rise = recent.mean() + min(trend, 0) / 2 - start
