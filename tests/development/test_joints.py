@@ -74,7 +74,7 @@ print(json.dumps([model.limbs["feet"], env.physics.named.model.jnt_stiffness["bf
 def test_a_task_of_dm_control():
     """In a process of its own, since importing it installs callbacks in MuJoCo."""
     output = subprocess.check_output([sys.executable, "-c", DM_CONTROL], env=os.environ | {"MUJOCO_GL": "disable"})
-    feet, stiffness = json.loads(output)
+    feet, stiffness = json.loads(output.splitlines()[-1])  # Shimmy may say first that it found no mazes.
     observations = {"position": [4, 7], "velocity": [5, 8]}
     assert feet == {"observations": observations, "actions": [2, 5], "joints": ["bfoot", "ffoot"]}
     assert stiffness == 120 + 100
